@@ -1,0 +1,5 @@
+//! The SDK as a plugin's author meets it, on the native host.
+
+mod http;
+mod state;
+mod tools;
