@@ -1,7 +1,7 @@
-//! Writes the function back with its registration inside it.
+//! Writes the function back with a constant beside it that describes and registers the tool.
 
-use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
@@ -35,13 +35,19 @@ pub fn tool(options: TokenStream, function: TokenStream) -> Result<TokenStream> 
     let function = &sig.ident;
     let private = quote!(::toolcell_sdk::__private);
     let output_schema = quote_spanned!(output.span()=> #private::output_schema::<#output>);
+    let tool = format_ident!("__tool_{}", function.unraw(), span = Span::call_site());
 
     Ok(quote! {
         #(#attrs)*
         #vis #sig {
+            #private::run(&#tool, move || -> #output #block)
+        }
+
+        #[allow(non_upper_case_globals)]
+        const #tool: #private::Tool = {
             #definition
 
-            const __TOOL: #private::Tool = #private::Tool {
+            #private::Tool {
                 name: #name,
                 description: #description,
                 reads: &[#(#reads),*],
@@ -53,11 +59,9 @@ pub fn tool(options: TokenStream, function: TokenStream) -> Result<TokenStream> 
                 call: |__json| {
                     #private::invoke(__json, |__arguments: __Arguments| #function(#(#values),*))
                 },
-            };
-            #private::inventory::submit!(__TOOL);
-
-            #private::run(&__TOOL, move || -> #output #block)
-        }
+            }
+        };
+        #private::inventory::submit!(#tool);
     })
 }
 

@@ -77,6 +77,11 @@ fn size(tree: Tree) -> Result<usize> {
     Ok(1 + below?)
 }
 
+#[tool]
+fn r#type(r#type: bool) -> Result<bool> {
+    Ok(r#type)
+}
+
 fn find(name: &str) -> &'static Tool {
     tools().into_iter().find(|tool| tool.name == name).unwrap()
 }
@@ -116,6 +121,11 @@ fn other_parameters_are_properties() {
     assert_eq!(defaults.unwrap(), r#""Ada!Ada!""#);
     let given = call("say-hello", r#"{"name": "Ada", "type": "?", "times": 1}"#);
     assert_eq!(given.unwrap(), r#""Ada?""#);
+}
+
+#[test]
+fn a_tool_and_its_parameter_may_share_a_name() {
+    assert_eq!(call("type", r#"{"type": true}"#).unwrap(), "true");
 }
 
 #[test]
