@@ -1,0 +1,23 @@
+"""Write Toolcell tools as Python functions.
+
+```python
+from toolcell import state, tool
+
+
+@tool(writes=["session:count"])
+def count(by: int = 1) -> int:
+    '''Add to the counter, and return its total.'''
+    total = state.session.get("count", 0) + by
+    state.session.set("count", total)
+    return total
+```
+
+`toolcell.testing` runs tools with no WebAssembly build.
+"""
+
+from . import http, state
+from ._errors import Refusal, ToolError
+from ._schema import Schema
+from ._tool import tool
+
+__all__ = ["Refusal", "Schema", "ToolError", "http", "state", "tool"]

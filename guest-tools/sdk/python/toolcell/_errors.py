@@ -1,0 +1,27 @@
+"""The failures that a tool raises or catches."""
+
+from typing import Literal
+
+RefusalKind = Literal["denied", "invalid", "limit"]
+
+
+class ToolError(Exception):
+    """A failure whose message reaches the model as it is, with no exception name before it."""
+
+
+class Refusal(ToolError):
+    """The host would not read or write a key.
+
+    Attributes:
+        kind: `denied` without a grant, `invalid` for a bad key or value, `limit` for too much.
+        message: The host's explanation.
+    """
+
+    def __init__(self, kind: RefusalKind, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.message = message
+
+
+class HttpError(ToolError):
+    """The URL is not granted, or no response arrived. An error status is not one of these."""

@@ -1,0 +1,132 @@
+"""The agent's state, by scope: `state.session.get("cart")`.
+
+A call sees its own writes, which are kept only if it returns. Every method raises
+`toolcell.Refusal` if the host refuses, as it does for a key that the tool did not declare.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from copy import deepcopy
+from dataclasses import is_dataclass
+from enum import Enum
+from typing import Any, TypeVar, overload
+
+from ._errors import Refusal
+from ._hints import shape_of
+from ._host import current
+from ._json import dumps
+from ._keys import KEY_RULE, is_key, is_prefix
+from ._shape import Mismatch
+
+__all__ = ["Scope", "app", "call", "config", "context", "run", "runtime", "session", "user"]
+
+T = TypeVar("T")
+
+
+class Scope:
+    """The keys of one scope. `key in scope` tells a stored `None` from an unset key."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @overload
+    def get(self, key: str, default: None = None) -> Any: ...
+    @overload
+    def get(self, key: str, default: T) -> T: ...
+    def get(self, key: str, default: object = None) -> Any:
+        """The key's value, or `default` if it is unset.
+
+        If `default` is a dataclass or an enum member, the value is converted to its class.
+        """
+        text = self._read(key)
+        if text is None:
+            return default
+        value = json.loads(text)
+        if is_dataclass(default) or isinstance(default, Enum):
+            try:
+                return shape_of(type(default)).load(value)
+            except Mismatch as error:
+                raise TypeError(f"`{self._name}:{key}` does not fit its default: {error}") from None
+        return value
+
+    def set(self, key: str, value: object) -> None:
+        """Writes a value, through the key's reducer if it has one."""
+        current().set_state(self._name, self._checked(key), dumps(value))
+
+    def delete(self, key: str) -> None:
+        """Unsets the key, whether or not it is set."""
+        current().set_state(self._name, self._checked(key), None)
+
+    def keys(self, prefix: str = "") -> list[str]:
+        """The keys with this prefix that the tool may read, sorted."""
+        if not is_prefix(prefix):
+            raise Refusal("invalid", f"no key can start with {prefix!r}; {KEY_RULE}")
+        keys: list[str] = json.loads(current().get_state(self._name, f"{prefix}*") or "[]")
+        return keys
+
+    @overload
+    def edit(
+        self, key: str, default: dict[str, Any]
+    ) -> AbstractContextManager[dict[str, Any], None]: ...
+    @overload
+    def edit(self, key: str, default: list[Any]) -> AbstractContextManager[list[Any], None]: ...
+    @overload
+    def edit(self, key: str, default: T) -> AbstractContextManager[T, None]: ...
+    def edit(self, key: str, default: object) -> AbstractContextManager[Any, Any]:
+        """Lends a `with` block the value to change in place, then writes it, unless it raises.
+
+        An unset key starts as a copy of `default`: a dict, a list or a dataclass.
+        """
+        if not (isinstance(default, dict | list) or is_dataclass(default)):
+            raise TypeError(
+                f"`edit` changes a dict, list or dataclass in place, not {default!r}; "
+                "use `get` and `set`"
+            )
+        return self._editing(key, default)
+
+    def __contains__(self, key: str) -> bool:
+        return self._read(key) is not None
+
+    def __repr__(self) -> str:
+        return f"state.{self._name}"
+
+    @contextmanager
+    def _editing(self, key: str, default: object) -> Iterator[Any]:
+        value = self.get(key, default)
+        if value is default:
+            value = deepcopy(default)
+        elif not isinstance(value, dict if isinstance(default, dict) else type(default)):
+            raise TypeError(
+                f"`{self._name}:{key}` does not fit its default: "
+                f"expected {type(default).__name__}, got {type(value).__name__}"
+            )
+        yield value
+        self.set(key, value)
+
+    def _read(self, key: str) -> str | None:
+        return current().get_state(self._name, self._checked(key))
+
+    def _checked(self, key: str) -> str:
+        # The host would take a final `*` for a listing, and a lone surrogate would trap.
+        if not (isinstance(key, str) and is_key(key)):
+            raise Refusal("invalid", f"{key!r} is not a valid {self._name} key; {KEY_RULE}")
+        return key
+
+
+call = Scope("call")
+"""This tool call. It needs no declaration."""
+run = Scope("run")
+"""One user message and the tool calls that answer it."""
+session = Scope("session")
+"""One conversation."""
+user = Scope("user")
+"""All conversations of one user."""
+app = Scope("app")
+"""All conversations of the agent."""
+context = Scope("context")
+"""Read-only: what the caller supplied for this run."""
+config = Scope("config")
+"""Read-only: this plugin's settings in the agent file. It needs no declaration."""
+runtime = Scope("runtime")
+"""Read-only: `messages`, `session_id`, `user_id`, `run_id` and `call_id`."""
