@@ -1,0 +1,10 @@
+// Rolldown's settings for `component.ts`. The build runs in the plugin's folder.
+
+import { resolve } from "node:path";
+
+export default {
+  external: [/^toolcell:plugin\//],
+  resolve: { alias: { "#tools": resolve("tools.ts") } },
+  // The engine runs this natively. By default jco would emulate async functions and private fields.
+  transform: { target: "es2023" },
+};

@@ -1,0 +1,13 @@
+// What `component.ts` imports from outside the SDK. A function throws its WIT error as `payload`.
+
+declare module "toolcell:plugin/state@0.1.0" {
+  export function getState(scope: string, key: string): string | undefined;
+  export function setState(scope: string, key: string, value: string | undefined): void;
+}
+
+declare module "toolcell:plugin/http@0.1.0" {
+  export const send: import("./host.ts").Host["send"];
+}
+
+/** The plugin's `tools.ts`, by an alias in `bundle.config.mjs`. */
+declare module "#tools" {}
