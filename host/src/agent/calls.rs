@@ -1,0 +1,102 @@
+//! Runs the calls of one model message: together where their keys allow, and otherwise in the model's order.
+
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+
+use super::Event;
+use super::next::{Standing, Unanswered, last_reply};
+use super::runner::Runner;
+use crate::call::{self, Extent, Ran, Toolbox};
+use crate::error::{Error, ErrorKind, Result};
+use crate::record::{Call, CallError, CallErrorKind, Record, Traced};
+
+/// How many unfinished calls are looked at for ones that can start.
+const WINDOW: usize = 64;
+
+/// A call that has not finished.
+struct Slot {
+    call: Unanswered,
+    extent: Extent,
+    started: bool,
+}
+
+impl Runner {
+    /// Runs calls up to the first that needs approval, or else that one alone.
+    pub async fn run_calls(&self, mut calls: Vec<Unanswered>) -> Result<()> {
+        if let Some(spent) = calls.iter().find(|call| matches!(call.standing, Standing::Effect | Standing::Refused(_)))
+        {
+            return self.answer(spent.abandon()).await;
+        }
+        let toolbox = match self.pinned_toolbox().await {
+            Ok(toolbox) => toolbox,
+            Err(error) => {
+                let error = CallError::new(
+                    CallErrorKind::UnknownTool,
+                    format!("the call cannot be answered by the build that it was made for: {}", error.message()),
+                );
+                return self.answer(Call::new(&calls[0].request, Err(error))).await;
+            }
+        };
+        let needs_approval =
+            |call: &Unanswered| toolbox.find(&call.request.tool).is_ok_and(|entry| entry.terms.needs_approval);
+        calls.truncate(calls.iter().position(needs_approval).map_or(usize::MAX, |first| first.max(1)));
+
+        let ledger = self.journal.ledger();
+        let slot = |call: Unanswered| {
+            Ok(Slot { extent: Toolbox::extent(toolbox.cast(&call.request.tool), &*ledger)?, call, started: false })
+        };
+        let mut slots = calls.into_iter().map(slot).collect::<Result<Vec<_>>>()?;
+        let mut running = JoinSet::new();
+        loop {
+            for at in 0..slots.len().min(WINDOW) {
+                if slots[at].started
+                    || slots[..at].iter().any(|earlier| earlier.extent.conflicts_with(&slots[at].extent))
+                {
+                    continue;
+                }
+                slots[at].started = true;
+                let (Unanswered { request, standing }, toolbox, ledger) =
+                    (slots[at].call.clone(), toolbox.clone(), ledger.clone());
+                self.events.send(|| Event::CallStarted(request.clone()));
+                running.spawn(async move {
+                    call::run(&toolbox, &ledger, &request, &|pending| standing == Standing::Approved(pending.clone()))
+                        .await
+                });
+            }
+            let Some(joined) = running.join_next().await else { return Ok(()) };
+            match joined.map_err(|error| Error::new(ErrorKind::Run, format!("a call did not finish: {error}")))?? {
+                Ran::Waits(pending) => return self.journal.append(vec![Record::Waiting(pending)]).await,
+                Ran::Done(traced) => {
+                    slots.retain(|slot| slot.call.request.id != traced.call.id);
+                    self.events.send(|| Event::CallFinished(traced.call.into()));
+                }
+            }
+        }
+    }
+
+    /// Gives a call its result without running it.
+    async fn answer(&self, call: Call) -> Result<()> {
+        self.journal.append(vec![Record::Call(Traced::unrun(call.clone()).into())]).await?;
+        self.events.send(|| Event::CallFinished(call.into()));
+        Ok(())
+    }
+
+    /// The tools as the model saw them. They differ from the agent's only when a run is resumed.
+    async fn pinned_toolbox(&self) -> Result<Arc<Toolbox>> {
+        let pins =
+            self.journal.run(|run| last_reply(run).map(|(replied, _)| replied.plugins.clone())).unwrap_or_default();
+        let loaded = &self.loaded;
+        if pins
+            .iter()
+            .all(|(name, digest)| loaded.plugins.get(name).is_some_and(|mounted| mounted.plugin.digest == *digest))
+        {
+            return Ok(loaded.toolbox.clone());
+        }
+        let mut plugins = loaded.plugins.clone();
+        for (name, digest) in pins {
+            plugins.insert(name.clone(), loaded.build_of(&name, &digest).await?);
+        }
+        loaded.toolbox_of(&plugins)
+    }
+}

@@ -1,0 +1,170 @@
+//! From journal records to the messages that a model is sent.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Deserialize;
+
+use crate::call::HookPoint;
+use crate::document::size;
+use crate::record::{Call, CallErrorKind, Json, Message, Record, Role, Start, ToolCall, sha256, split_runs};
+
+/// How much of the past the model is sent: the `[history]` table. The run in progress is always sent whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    runs: Option<u32>,
+    messages: Option<u32>,
+    tool_calls: Option<u32>,
+    #[serde(deserialize_with = "size")]
+    pub(super) result_bytes: usize,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self { runs: None, messages: None, tool_calls: None, result_bytes: 64 << 10 }
+    }
+}
+
+impl History {
+    /// All of it.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Only the latest earlier runs; 0 for none. This wins over [`History::messages`].
+    #[must_use]
+    pub fn runs(self, runs: u32) -> Self {
+        Self { runs: Some(runs), ..self }
+    }
+
+    /// Only as many of the latest earlier runs, whole, as fit in this many messages.
+    #[must_use]
+    pub fn messages(self, messages: u32) -> Self {
+        Self { messages: Some(messages), ..self }
+    }
+
+    /// Only the newest calls of earlier runs, with their results.
+    #[must_use]
+    pub fn tool_calls(self, calls: u32) -> Self {
+        Self { tool_calls: Some(calls), ..self }
+    }
+
+    /// The most of one result that the model is sent. 64 KiB by default.
+    #[must_use]
+    pub fn result_bytes(self, result_bytes: usize) -> Self {
+        Self { result_bytes, ..self }
+    }
+
+    /// How many earlier runs the window can reach, if not all.
+    pub(super) fn reach(&self) -> Option<u64> {
+        self.runs.or(self.messages).map(u64::from)
+    }
+
+    /// The messages for the next request of the last run in `records`.
+    pub(super) fn window(&self, records: &[Record]) -> Vec<Message> {
+        let mut runs = split_runs(records).rev().map(|(start, run)| of_run(start, run, self.result_bytes));
+        let mut kept = Vec::from_iter(runs.next());
+        let mut calls_left = self.tool_calls.map_or(usize::MAX, |calls| calls as usize);
+        let mut room = self.messages.filter(|_| self.runs.is_none()).map_or(usize::MAX, |messages| messages as usize);
+        for mut run in runs.take(self.runs.map_or(usize::MAX, |runs| runs as usize)) {
+            keep_newest_calls(&mut run, &mut calls_left);
+            // Some providers refuse a history that starts in the middle of a run.
+            let Some(left) = room.checked_sub(run.len()) else { break };
+            room = left;
+            kept.push(run);
+        }
+        let mut messages: Vec<_> = kept.into_iter().rev().flatten().collect();
+        make_ids_unique(&mut messages);
+        messages
+    }
+}
+
+/// `runtime:messages`: the whole conversation in `records`, with no window.
+pub(crate) fn runtime_messages(history: &History, records: &[Record]) -> Json {
+    Json::of(&History::all().result_bytes(history.result_bytes).window(records))
+}
+
+fn of_run(start: &Start, records: &[Record], result_bytes: usize) -> Vec<Message> {
+    let Some(said) = &start.message else { return Vec::new() };
+    let mut messages = vec![Message::new(Role::User, said)];
+    let answers: HashMap<&str, &Call> = records.iter().filter_map(Record::call).map(|call| (&*call.id, call)).collect();
+    match answers.get(&*HookPoint::BeforeRun.hook_id()) {
+        // What a guard turned away must not reach the model through the next run.
+        Some(hooks) if !hooks.ok => return Vec::new(),
+        Some(Call { result: Some(replaced), .. }) => messages[0].text = replaced.to_text().into_owned(),
+        _ => {}
+    }
+    for record in records {
+        match record {
+            Record::Correction(text) => messages.push(Message::new(Role::System, text)),
+            Record::Reply(replied) => {
+                let reply = &replied.reply;
+                let calls = reply.calls.iter().map(|call| ToolCall { broken: None, ..call.clone() }).collect();
+                messages.push(Message {
+                    calls,
+                    native: reply.native.clone(),
+                    ..Message::new(Role::Assistant, &reply.text)
+                });
+                // Until all of a message's calls have finished, none sees the result of another.
+                let results: Option<Vec<_>> = reply
+                    .calls
+                    .iter()
+                    .map(|call| answers.get(&*call.id).map(|call| result(call, result_bytes)))
+                    .collect();
+                messages.extend(results.unwrap_or_default());
+            }
+            _ => {}
+        }
+    }
+    messages
+}
+
+fn result(call: &Call, max: usize) -> Message {
+    let mut text = match call.outcome() {
+        Ok(result) => result.to_text().into_owned(),
+        Err(error) => format!("error ({}): {}", error.kind, error.message),
+    };
+    if text.len() > max {
+        let (whole, kept) = (text.len(), text.floor_char_boundary(max));
+        text.truncate(kept);
+        text += &format!("\n[excerpt: the first {kept} of {whole} bytes]");
+    }
+    if call.effect && call.error.as_ref().is_some_and(|error| error.kind != CallErrorKind::Interrupted) {
+        text += "\nIt may already have changed something outside, which was not undone.";
+    }
+    Message { call_id: Some(call.id.clone()), failed: !call.ok, ..Message::new(Role::Tool, text) }
+}
+
+/// Drops all but the last `left` calls of a run, each with its result.
+fn keep_newest_calls(run: &mut Vec<Message>, left: &mut usize) {
+    let mut dropped = HashSet::new();
+    for message in run.iter_mut().rev() {
+        let extra = message.calls.len().saturating_sub(*left);
+        *left -= message.calls.len() - extra;
+        if extra > 0 {
+            dropped.extend(message.calls.drain(..extra).map(|call| call.id));
+            // Reasoning is refused without the calls that it led to.
+            message.native = None;
+        }
+    }
+    let is_empty =
+        |message: &Message| message.role == Role::Assistant && message.text.is_empty() && message.calls.is_empty();
+    run.retain(|message| !is_empty(message) && !message.call_id.as_ref().is_some_and(|id| dropped.contains(id)));
+}
+
+/// An id is checked only against the runs that were loaded when it was stored, and the window may since have grown.
+fn make_ids_unique(messages: &mut [Message]) {
+    let (mut seen, mut renamed) = (HashSet::new(), HashMap::new());
+    for message in messages {
+        for call in &mut message.calls {
+            if !seen.insert(call.id.clone()) {
+                let new = sha256(format!("{}{}", seen.len(), call.id).as_bytes())[..9].to_owned();
+                seen.insert(new.clone());
+                renamed.insert(std::mem::replace(&mut call.id, new.clone()), new);
+            }
+        }
+        if let Some(new) = message.call_id.as_ref().and_then(|id| renamed.remove(id)) {
+            message.call_id = Some(new);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `inspect` and `call`: a plugin with no agent around it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use toolcell::{Harness, Json, Plugin};
+
+use super::args::{Assignment, text_or_stdin};
+use super::{Context, Exit, show};
+
+#[derive(clap::Args)]
+pub struct InspectArgs {
+    /// A file, a plugin's folder, an https:// URL or an oci:// reference
+    plugin: String,
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The tool is granted the state that it asks for, and no network. With -a, the agent's grants and rules apply instead."
+)]
+pub struct CallArgs {
+    /// A file or a plugin's folder; with -a, also a plugin's name
+    plugin: PathBuf,
+    tool: String,
+    /// A JSON object; `-` reads standard input
+    #[arg(default_value = "{}")]
+    args: String,
+    /// A value to start with, in any scope: KEY=TEXT or KEY:=JSON
+    #[arg(long, value_name = "K=V")]
+    state: Vec<Assignment>,
+    /// Run the tool even if the agent says that it needs approval
+    #[arg(long)]
+    approve: bool,
+}
+
+pub(super) async fn inspect(context: &Context, args: InspectArgs) -> Result<Exit> {
+    let plugin = Plugin::open(&args.plugin, &context.terminal.progress()).await?;
+    context.print(&plugin, || show::plugin(&plugin, true))
+}
+
+pub(super) async fn call(context: &Context, args: CallArgs) -> Result<Exit> {
+    let arguments: Json = text_or_stdin(args.args)?.parse().context("the arguments are unusable")?;
+    let mut harness = match context.globals.agent {
+        Some(_) => Harness::live(context.builder(), &args.plugin, args.approve).await?,
+        None => Harness::load(&args.plugin).await?,
+    };
+    for Assignment { key, value } in args.state {
+        harness.try_set(key.parse()?, value)?;
+    }
+    let call = harness.call(&args.tool, arguments).await;
+    match (&call.result, &call.error) {
+        _ if context.globals.json => context.terminal.json(&call)?,
+        (_, Some(error)) => context.terminal.error(error),
+        (result, None) => context.terminal.json(result)?,
+    }
+    show::aftermath(&call).iter().for_each(|line| context.terminal.say(line));
+    Ok(Exit::unless(!call.ok))
+}

@@ -1,0 +1,198 @@
+//! Reading the files that people write: their encodings, their units, and errors with a line.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+use crate::error::{Error, Result};
+
+/// The most that an agent, script, schema or test file may hold.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// A TOML file, or a JSON one if its name ends in `.json`.
+#[derive(Debug, Clone)]
+pub(crate) struct Document {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = decode(&read_bytes(path, MAX_BYTES)?).map_err(|e| e.at(Some(path.display().to_string())))?;
+        Ok(Self { path: path.to_owned(), text: text.replace("\r\n", "\n") })
+    }
+
+    /// The folder that paths in the file are relative to.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    pub fn is_json(path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        if Self::is_json(&self.path) {
+            serde_json::from_str(&self.text).map_err(|error| {
+                let message = error.to_string();
+                let message = message.rsplit_once(" at line ").map_or(&*message, |(start, _)| start);
+                explain(message).at(Some(self.line(error.line().max(1))))
+            })
+        } else {
+            toml::from_str(&self.text).map_err(|error| {
+                explain(error.message()).at(Some(self.offset(error.span().map_or(0, |span| span.start))))
+            })
+        }
+    }
+
+    /// Gives an error about a setting the line of that setting.
+    pub fn locate(&self, error: Error) -> Error {
+        let place = (!error.setting().is_empty()).then(|| self.place(error.setting()));
+        error.at(place)
+    }
+
+    /// `file:line` of the value at `keys`, or of the nearest table above it that is in the file.
+    fn place(&self, keys: &[String]) -> String {
+        let Ok(root) = toml::de::DeTable::parse(&self.text) else {
+            return self.path.display().to_string();
+        };
+        let root = toml::de::DeValue::Table(root.into_inner());
+        let (mut value, mut offset) = (&root, 0);
+        for key in keys {
+            let by_index = || value.get(key.parse::<usize>().ok()?);
+            let Some(next) = value.get(key.as_str()).or_else(by_index) else { break };
+            (value, offset) = (next.get_ref(), next.span().start);
+        }
+        self.offset(offset)
+    }
+
+    fn offset(&self, offset: usize) -> String {
+        self.line(1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count())
+    }
+
+    fn line(&self, line: usize) -> String {
+        format!("{}:{line}", self.path.display())
+    }
+}
+
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest valid key.
+fn explain(message: &str) -> Error {
+    for (start, noun) in [("unknown field `", "key"), ("unknown variant `", "value")] {
+        if let Some((wrong, valid)) = message.strip_prefix(start).and_then(|rest| rest.rsplit_once("`, expected ")) {
+            return Error::config(format!("unknown {noun} `{wrong}`"))
+                .suggest(wrong, valid.split('`').skip(1).step_by(2));
+        }
+    }
+    Error::config(message.trim_end().replace("missing field", "missing key"))
+}
+
+/// Reads a whole file, refusing one of more than `max` bytes before reading it.
+pub(crate) fn read_bytes(path: &Path, max: u64) -> Result<Vec<u8>> {
+    let failed = |error| Error::file("read", path, error);
+    let file = std::fs::File::open(path).map_err(failed)?;
+    let size = file.metadata().map_err(failed)?.len();
+    let mut bytes = Vec::new();
+    if size <= max {
+        bytes.reserve_exact(size as usize);
+        file.take(max.saturating_add(1)).read_to_end(&mut bytes).map_err(failed)?;
+    }
+    if size.max(bytes.len() as u64) > max {
+        return Err(Error::file("read", path, format!("it is over the limit of {}", ByteSize(max))));
+    }
+    Ok(bytes)
+}
+
+/// How the file at `from` would name the file at `target`.
+pub(crate) fn relative_to(from: &Path, target: &Path) -> Result<String> {
+    let folder = |path: &Path| {
+        let parent = std::path::absolute(path).and_then(|path| path.parent().unwrap_or(&path).canonicalize());
+        parent.map_err(|error| Error::file("find the folder of", path, error))
+    };
+    let (from, to) = (folder(from)?, folder(target)?);
+    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    // Folders that share only the root are unlikely to move together.
+    let steps: PathBuf = if shared <= 1 {
+        to
+    } else {
+        from.iter().skip(shared).map(|_| "..".as_ref()).chain(to.iter().skip(shared)).collect()
+    };
+    let path = steps.join(target.file_name().unwrap_or_default());
+    path.to_str().map(str::to_owned).ok_or_else(|| Error::file("name", target, "its path is not UTF-8"))
+}
+
+/// Decodes UTF-8, or the UTF-16 that a byte-order mark announces.
+pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(if malformed { '\u{fffd}' } else { '\0' }) {
+        None => Ok(text.into_owned()),
+        Some(offset) => {
+            let line = 1 + text[..offset].matches('\n').count();
+            Err(Error::config(format!("line {line} is not UTF-8 text")).help("save the file as UTF-8"))
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a number with a unit, such as \"64KiB\" or \"30s\"")]
+enum Quantity {
+    Number(u64),
+    Text(String),
+}
+
+/// A number of bytes, or text such as `"128MiB"`.
+pub(crate) fn size<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
+    let bytes = match Quantity::deserialize(input)? {
+        Quantity::Number(bytes) => bytes,
+        Quantity::Text(text) => match text.trim().parse() {
+            Ok(ByteSize(bytes)) => bytes,
+            Err(_) => return Err(D::Error::custom(format!("`{text}` is not a size such as \"128MiB\""))),
+        },
+    };
+    usize::try_from(bytes).map_err(D::Error::custom)
+}
+
+/// A number of seconds, or text such as `"30s"` or `"1h 30m"`.
+pub(crate) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let text = match Quantity::deserialize(input)? {
+        Quantity::Number(seconds) => format!("{seconds}s"),
+        Quantity::Text(text) => text,
+    };
+    parse_duration(&text).map_err(D::Error::custom)
+}
+
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
+    let parsed =
+        text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok().and_then(|span| Duration::try_from(span).ok());
+    parsed
+        .filter(|span| !span.is_zero() && span.as_secs() <= u64::from(u32::MAX))
+        .ok_or_else(|| format!("`{text}` is not a time above zero such as \"30s\" or \"5m\""))
+}
+
+pub(crate) fn optional_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    duration(input).map(Some)
+}
+
+/// Replaces each `${VAR}` with that environment variable.
+pub(crate) fn expand(text: &str) -> Result<String> {
+    expand_with(text, |_| ())
+}
+
+/// As [`expand`], showing each variable's value to `found`.
+pub(crate) fn expand_with(text: &str, mut found: impl FnMut(&str)) -> Result<String> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${") {
+        let (name, after) = after.split_once('}').ok_or_else(|| Error::config("a `${` has no closing `}`"))?;
+        let value = std::env::var(name).map_err(|_| {
+            Error::config(format!("the environment variable `{name}` is not set"))
+                .help(format!("set it with `export {name}=...`"))
+        })?;
+        found(&value);
+        expanded.extend([before, &value]);
+        rest = after;
+    }
+    Ok(expanded + rest)
+}

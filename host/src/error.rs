@@ -1,0 +1,158 @@
+//! The library's one error type.
+
+use std::fmt;
+use std::path::Path;
+
+/// A result whose error is Toolcell's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The agent's settings, or a file or database that they name, cannot be used.
+    Config,
+    /// The caller's input is malformed, too large, or does not fit its schema.
+    Invalid,
+    /// No such session, run or call.
+    NotFound,
+    /// The session already exists, or is in the wrong state for this.
+    Conflict,
+    /// The session belongs to another user.
+    Denied,
+    /// A plugin could not be fetched, compiled or linked.
+    Plugin,
+    /// The database is locked, full or unreachable. Trying again may work.
+    Store,
+    /// A model request failed.
+    Model,
+    /// A run ended without the output that was asked for.
+    Run,
+    /// A plugin's source could not be built.
+    Build,
+}
+
+/// Says what happened, where, and what to do about it.
+#[derive(Debug, Clone, thiserror::Error)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    /// The path of the setting at fault, from which its line can be found.
+    setting: Vec<String>,
+    place: Option<String>,
+    help: Option<String>,
+}
+
+impl Error {
+    /// An error of the given kind. Messages are lower case and quote names in backticks.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), setting: Vec::new(), place: None, help: None }
+    }
+
+    /// Adds what the user can do about it.
+    #[must_use]
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// What happened, without the place and the help.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(crate) fn config(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Config, message)
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn plugin(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Plugin, message)
+    }
+
+    pub(crate) fn model(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Model, message)
+    }
+
+    /// A file could not be read or written; `action` is the verb.
+    pub(crate) fn file(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
+        Self::config(format!("cannot {action} `{}`: {cause}", path.display()))
+    }
+
+    /// Adds the file and line, unless a more exact place is already known.
+    pub(crate) fn at(mut self, place: Option<String>) -> Self {
+        self.place = self.place.or(place);
+        self
+    }
+
+    /// Notes that the fault is in, or somewhere under, this setting.
+    pub(crate) fn under(mut self, keys: &[&str]) -> Self {
+        self.setting.splice(..0, keys.iter().map(|key| (*key).to_owned()));
+        self
+    }
+
+    pub(crate) fn setting(&self) -> &[String] {
+        &self.setting
+    }
+
+    /// Puts the name of what was being handled before the message.
+    pub(crate) fn within(mut self, what: impl fmt::Display) -> Self {
+        self.message = format!("{what}: {}", self.message);
+        self
+    }
+
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// Offers the nearest of the valid names, or all of them if none is near.
+    pub(crate) fn suggest<'a>(self, wrong: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
+        let valid: Vec<_> = valid.into_iter().collect();
+        let wrong = excerpt(wrong, 100).to_lowercase();
+        let likeness = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());
+        match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+            Some(name) if likeness(name) > 0.75 => self.help(format!("did you mean `{name}`?")),
+            Some(_) => self.help(format!("use one of `{}`", valid.join("`, `"))),
+            None => self,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        if let Some(place) = &self.place {
+            write!(f, "\n  --> {place}")?;
+        }
+        if let Some(help) = &self.help {
+            write!(f, "\n  help: {help}")?;
+        }
+        Ok(())
+    }
+}
+
+/// At most `max` bytes of `text`, marked if it was cut.
+pub(crate) fn excerpt(text: &str, max: usize) -> String {
+    if text.len() <= max {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max)])
+}
+
+/// The innermost cause, which is the one that HTTP and database clients make informative.
+pub(crate) fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

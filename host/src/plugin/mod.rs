@@ -1,0 +1,159 @@
+//! Fetching and checking plugins, and turning their tools into an agent's.
+
+mod fetch;
+mod folders;
+mod mount;
+#[cfg(feature = "oci")]
+mod oci;
+mod requests;
+mod settings;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub(crate) use fetch::Source;
+pub(crate) use folders::Protected;
+pub(crate) use mount::Mounted;
+pub use settings::PluginSettings;
+
+use crate::call::ToolSpec;
+use crate::error::{Error, ErrorKind, Result, excerpt};
+use crate::progress::Progress;
+use crate::record::{Json, Scope};
+use crate::sandbox::{Component, Declared, Limits, Origin, Sandbox};
+use crate::sync::blocking;
+
+/// The most tools that one plugin may have.
+const MAX_TOOLS: usize = 1000;
+
+/// A compiled component, and what it offers and asks for.
+#[derive(Clone, Serialize)]
+#[non_exhaustive]
+pub struct Plugin {
+    /// The SHA-256 of its file, in hexadecimal.
+    pub digest: String,
+    /// Its tools.
+    pub tools: Vec<ToolSpec>,
+    /// The interfaces that it imports.
+    pub imports: Vec<String>,
+    /// The exported functions that could not become tools.
+    pub skipped: Vec<Skipped>,
+    #[serde(skip)]
+    component: Arc<Component>,
+}
+
+/// A function of a plain component that has no JSON form.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The function's name.
+    pub name: String,
+    /// Why it is not a tool.
+    pub reason: String,
+}
+
+impl Plugin {
+    /// Fetches, compiles and checks the plugin at a path, an `https://` URL or an `oci://` reference.
+    pub async fn open(source: &str, progress: &Progress) -> Result<Self> {
+        let plugin = Self::at(&Sandbox::new(1)?, source.as_ref(), progress).await?;
+        plugin.alone().map_err(|error| error.within(format_args!("cannot load `{source}`")))?;
+        Ok(plugin)
+    }
+
+    /// The plugin at a path or URL, with no pin.
+    pub(crate) async fn at(sandbox: &Arc<Sandbox>, place: &Path, progress: &Progress) -> Result<Self> {
+        let source = place.to_str().map_or_else(|| Ok(Source::Path(place.to_owned())), Source::parse)?;
+        Self::load(sandbox, &source, None, &Limits::default(), None, progress).await
+    }
+
+    /// Publishes the plugin at `path` to an `oci://` reference, and returns its SHA-256.
+    #[cfg(feature = "oci")]
+    pub async fn push(path: &str, url: &str, progress: &Progress) -> Result<String> {
+        let Source::Oci(reference) = Source::parse(url)? else {
+            return Err(Error::invalid(format!("`{url}` is not an `oci://` reference"))
+                .help("write it as `oci://registry.example.com/team/cart:1.0`"));
+        };
+        let (source, limits) = (Source::parse(path)?, Limits::default());
+        let (bytes, digest) = source.fetch(None, limits.component, progress).await?;
+        let plugin = Self::compile(&Sandbox::new(1)?, bytes.clone(), digest, &limits)
+            .await
+            .map_err(|error| source.blame(error))?;
+        progress.report(&format!("pushing to {url}"), None);
+        oci::push(&reference, bytes, &plugin).await?;
+        Ok(plugin.digest)
+    }
+
+    /// Fetches a plugin, and compiles it unless it is the one already `known`.
+    pub(crate) async fn load(
+        sandbox: &Arc<Sandbox>,
+        source: &Source,
+        pin: Option<&str>,
+        limits: &Limits,
+        known: Option<&Self>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let (bytes, digest) = source.fetch(pin, limits.component, progress).await?;
+        if let Some(known) = known.filter(|known| known.digest == digest) {
+            return Ok(known.clone());
+        }
+        progress.report(&format!("loading {source}"), None);
+        Self::compile(sandbox, bytes, digest, limits).await.map_err(|error| source.blame(error))
+    }
+
+    /// A build that this user has loaded before, if the cache still has it.
+    pub(crate) async fn kept(sandbox: &Arc<Sandbox>, digest: &str, limits: &Limits) -> Option<Self> {
+        let (finder, name) = (sandbox.clone(), digest.to_owned());
+        let bytes = blocking(move || finder.kept(&name)).await?;
+        Self::compile(sandbox, bytes, digest.to_owned(), limits).await.ok()
+    }
+
+    async fn compile(sandbox: &Arc<Sandbox>, bytes: Vec<u8>, digest: String, limits: &Limits) -> Result<Self> {
+        let sandbox = sandbox.clone();
+        let component = blocking(move || sandbox.compile(&bytes, &digest)).await?;
+        // A plugin that may call for only a moment, or with little memory, must still be able to load.
+        let defaults = Limits::default();
+        let declared = component.tools(&Limits { memory: limits.memory.max(defaults.memory), ..defaults }).await?;
+        if declared.len() > MAX_TOOLS {
+            return Err(Error::plugin(format!("it has more than {MAX_TOOLS} tools")));
+        }
+        let tools: Vec<_> = declared.into_iter().map(spec).collect::<Result<_>>()?;
+        if let Some((_, twin)) =
+            tools.iter().enumerate().find(|(index, tool)| tools[..*index].iter().any(|other| other.name == tool.name))
+        {
+            return Err(Error::plugin(format!("it has two tools named `{}`", excerpt(&twin.name, 80))));
+        }
+        let skipped = component.skipped().into_iter().map(|(name, reason)| Skipped { name, reason }).collect();
+        Ok(Self {
+            digest: component.digest.clone(),
+            tools,
+            imports: component.imports.clone(),
+            skipped,
+            component: component.into(),
+        })
+    }
+}
+
+fn spec(tool: Declared) -> Result<ToolSpec> {
+    let about = |part: &str| {
+        let what = format!("the {part} of tool `{}`", excerpt(&tool.name, 80));
+        |error: Error| error.with_kind(ErrorKind::Plugin).within(what)
+    };
+    let json = |part, text: String| {
+        let small = text.len() <= 1 << 20;
+        if small { Json::from_text(text) } else { Err(Error::plugin("it is over 1 MiB")) }.map_err(about(part))
+    };
+    let patterns = |all: Vec<(Scope, String)>| all.into_iter().map(|(scope, key)| format!("{scope}:{key}")).collect();
+    tool.origins.iter().try_for_each(|origin| Origin::parse(origin).map(drop)).map_err(about("origins"))?;
+    Ok(ToolSpec {
+        input_schema: json("input schema", tool.input_schema)?,
+        output_schema: tool.output_schema.map(|text| json("output schema", text)).transpose()?,
+        annotations: tool.annotations.map(|text| json("annotations", text)).transpose()?,
+        reads: patterns(tool.reads),
+        writes: patterns(tool.writes),
+        origins: tool.origins,
+        description: tool.description,
+        name: tool.name,
+    })
+}

@@ -1,0 +1,234 @@
+//! A compiled component: what it is, what it offers, and calling it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use wasmtime::component::{ComponentExportIndex, InstancePre};
+
+use super::cell::{Cell, Observed, Setting};
+use super::{Host, Limits, Reach, Sandbox, World, bindings, plain};
+use crate::error::{Error, Result, excerpt};
+use crate::record::{CallError, CallErrorKind, Json, Scope};
+use crate::state::Refusal;
+
+const PACKAGE: &str = "toolcell:plugin/";
+const VERSION: &str = "0.1.0";
+
+/// The most of a tool's own error that is kept.
+const MAX_ERROR_BYTES: usize = 16 << 10;
+
+pub(crate) struct Component {
+    pub digest: String,
+    pub imports: Vec<String>,
+    #[cfg_attr(not(feature = "oci"), expect(dead_code, reason = "only a registry is told these"))]
+    pub export_names: Vec<String>,
+    sandbox: Arc<Sandbox>,
+    pre: InstancePre<Cell>,
+    exports: Exports,
+}
+
+enum Exports {
+    Plugin { list: ComponentExportIndex, call: ComponentExportIndex },
+    Plain(plain::Functions),
+}
+
+/// A tool as its component describes it, not yet checked.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Declared {
+    pub name: String,
+    pub description: String,
+    pub input_schema: String,
+    pub output_schema: Option<String>,
+    pub reads: Vec<(Scope, String)>,
+    pub writes: Vec<(Scope, String)>,
+    pub origins: Vec<String>,
+    pub annotations: Option<String>,
+}
+
+impl Sandbox {
+    /// Compiles a component whose SHA-256 is `digest`, unless the cache has it. This blocks.
+    pub fn compile(self: &Arc<Self>, bytes: &[u8], digest: &str) -> Result<Component> {
+        check_header(bytes)?;
+        let name = format!("{digest}-{:08x}.cwasm", self.fingerprint);
+        #[expect(unsafe_code, reason = "loading native code")]
+        // SAFETY: only this user can write the cache, and the checksum shows that the entry is what `serialize` gave.
+        let cached = self
+            .cache
+            .get(&name)
+            .and_then(|code| unsafe { wasmtime::component::Component::deserialize(&self.engine, code) }.ok());
+        let component = match cached {
+            Some(component) => component,
+            None => {
+                let component = wasmtime::component::Component::new(&self.engine, bytes).map_err(|error| {
+                    Error::plugin(format!("it is not a valid component: {}", error.root_cause()))
+                        .help("it may be half written; build or download it again")
+                })?;
+                component.serialize().iter().for_each(|code| self.cache.put(&name, code));
+                self.cache.put(&format!("{digest}.wasm"), bytes);
+                component
+            }
+        };
+        self.link(&component, bytes, digest)
+    }
+
+    /// The bytes of a component that was compiled before.
+    pub fn kept(&self, digest: &str) -> Option<Vec<u8>> {
+        digest.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| self.cache.get(&format!("{digest}.wasm"))).flatten()
+    }
+
+    fn link(
+        self: &Arc<Self>,
+        component: &wasmtime::component::Component,
+        bytes: &[u8],
+        digest: &str,
+    ) -> Result<Component> {
+        let types = component.component_type();
+        let imports: Vec<String> = types.imports(&self.engine).map(|(name, _)| name.to_owned()).collect();
+        let export_names: Vec<String> = types.exports(&self.engine).map(|(name, _)| name.to_owned()).collect();
+        export_names.iter().chain(&imports).try_for_each(|name| check_version(name))?;
+        let exports = match component.get_export_index(None, format!("{PACKAGE}tools@{VERSION}").as_str()) {
+            Some(tools) => {
+                let find = |name: &str| {
+                    component
+                        .get_export_index(Some(&tools), name)
+                        .ok_or_else(|| Error::plugin(format!("its `tools` interface has no `{name}`")))
+                };
+                Exports::Plugin { list: find("list-tools")?, call: find("call-tool")? }
+            }
+            None => Exports::Plain(plain::Functions::new(&self.engine, component, bytes)?),
+        };
+        let pre = self.linker.instantiate_pre(component).map_err(|error| {
+            Error::plugin(format!("it imports what this host does not offer: {error}"))
+                .help("a plugin may import WASI 0.2, `wasi:http`, `wasi:config` and `toolcell:plugin`")
+        })?;
+        Ok(Component { digest: digest.to_owned(), imports, export_names, sandbox: self.clone(), pre, exports })
+    }
+}
+
+/// Says what a file is if it is not a component.
+fn check_header(bytes: &[u8]) -> Result<()> {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(200)])
+        .trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n'])
+        .to_lowercase();
+    let (what, help) = match bytes {
+        [0, b'a', b's', b'm', _, _, 1, 0, ..] => return Ok(()),
+        [0, b'a', b's', b'm', _, _, 0, 0, ..] => (
+            "a core WebAssembly module",
+            "build it as a component, as `toolcell build` or Rust's wasm32-wasip2 target does",
+        ),
+        [] => ("empty", "build or download it again"),
+        _ if start.starts_with("<!doctype html") || start.starts_with("<html") => {
+            ("an HTML page", "download the file itself, not the page that shows it")
+        }
+        _ if start.starts_with("version https://git-lfs") => {
+            ("a Git LFS pointer", "fetch the file with `git lfs pull`")
+        }
+        _ => ("some other kind of file", "give the `plugin.wasm` that `toolcell build` leaves"),
+    };
+    Err(Error::plugin(format!("it is {what}, not a WebAssembly component")).help(help))
+}
+
+fn check_version(interface: &str) -> Result<()> {
+    let Some(name) = interface.strip_prefix(PACKAGE) else { return Ok(()) };
+    match name.split_once('@').map_or("none", |(_, version)| version) {
+        version if version.starts_with("0.1.") => Ok(()),
+        version => Err(Error::plugin(format!(
+            "it was built for version {version} of `toolcell:plugin`, and this host has {VERSION}"
+        ))
+        .help("rebuild it against this host's WIT, or upgrade Toolcell")),
+    }
+}
+
+impl Component {
+    /// Runs `list-tools`, with no state, network or files.
+    pub async fn tools(&self, limits: &Limits) -> Result<Vec<Declared>> {
+        let list = match &self.exports {
+            Exports::Plugin { list, .. } => list,
+            Exports::Plain(functions) => return Ok(functions.declared()),
+        };
+        let setting =
+            Setting { host: Arc::new(NoState), reach: &Arc::new(Reach::nothing()), limits, world: &World::default() };
+        let failed = |error: CallError| Error::plugin(format!("it failed to list its tools: {}", error.message));
+        let mut cell = self.sandbox.open(setting).await.map_err(failed)?;
+        let listed = cell.run(&self.pre, async |store, instance| {
+            instance.get_typed_func::<(), (Vec<bindings::Tool>,)>(&mut *store, list)?.call_async(store, ()).await
+        });
+        Ok(listed.await.map_err(failed)?.0.into_iter().map(Declared::from).collect())
+    }
+
+    /// Exported functions that could not become tools, each with the reason.
+    pub fn skipped(&self) -> Vec<(String, String)> {
+        match &self.exports {
+            Exports::Plugin { .. } => Vec::new(),
+            Exports::Plain(functions) => functions.skipped.clone(),
+        }
+    }
+
+    /// Runs one tool in a new cell.
+    pub async fn call(
+        &self,
+        tool: &str,
+        args: &Json,
+        host: Arc<dyn Host>,
+        reach: &Arc<Reach>,
+        limits: &Limits,
+        world: &World,
+    ) -> (Result<Json, CallError>, Observed) {
+        let mut cell = match self.sandbox.open(Setting { host, reach, limits, world }).await {
+            Ok(cell) => cell,
+            Err(error) => return (Err(error), Observed::default()),
+        };
+        let returned = cell.run(&self.pre, async |store, instance| match &self.exports {
+            Exports::Plugin { call, .. } => {
+                let call = instance.get_typed_func::<(&str, &str), (Result<String, String>,)>(&mut *store, call)?;
+                Ok(call.call_async(store, (tool, args.as_str())).await?.0)
+            }
+            Exports::Plain(functions) => functions.call(store, instance, tool, args).await,
+        });
+        let result = returned.await.and_then(|returned| {
+            let text = returned.map_err(|message| CallError::tool(excerpt(&message, MAX_ERROR_BYTES)))?;
+            limits.check_result(text.len())?;
+            Json::from_text(text).map_err(|error| {
+                CallError::new(CallErrorKind::InvalidOutput, format!("the result is unusable: {error}"))
+            })
+        });
+        (result, cell.close())
+    }
+}
+
+impl From<bindings::Tool> for Declared {
+    fn from(tool: bindings::Tool) -> Self {
+        let patterns = |all: Vec<bindings::KeyPattern>| {
+            all.into_iter().map(|pattern| (pattern.scope.into(), pattern.key)).collect()
+        };
+        let bindings::Tool { name, description, input_schema, output_schema, reads, writes, origins, annotations } =
+            tool;
+        Self {
+            name,
+            description,
+            input_schema,
+            output_schema,
+            reads: patterns(reads),
+            writes: patterns(writes),
+            origins,
+            annotations,
+        }
+    }
+}
+
+struct NoState;
+
+#[async_trait]
+impl Host for NoState {
+    async fn get(&self, _: Scope, _: &str) -> Result<Option<Json>, Refusal> {
+        Err(Refusal::denied("`list-tools` runs with no state"))
+    }
+
+    async fn set(&self, scope: Scope, key: &str, _: Option<String>) -> Result<(), Refusal> {
+        self.get(scope, key).await.map(drop)
+    }
+
+    async fn effect(&self) -> Result<()> {
+        Err(Error::plugin("`list-tools` may have no effect"))
+    }
+}
