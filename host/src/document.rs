@@ -44,7 +44,8 @@ impl Document {
             })
         } else {
             toml::from_str(&self.text).map_err(|error| {
-                explain(error.message()).at(Some(self.offset(error.span().map_or(0, |span| span.start))))
+                let offset = error.span().map_or(0, |span| span.start);
+                explain(error.message()).at(Some(self.offset(offset))).or_help(self.oddity(offset))
             })
         }
     }
@@ -70,6 +71,13 @@ impl Document {
         self.offset(offset)
     }
 
+    /// Names a character that word processors put in, if one is on the line at `offset`.
+    fn oddity(&self, offset: usize) -> Option<String> {
+        let line = self.text.lines().nth(self.text.get(..offset)?.matches('\n').count())?;
+        let odd = line.chars().find(|letter| "\u{a0}\u{202f}\u{200b}“”‘’".contains(*letter))?;
+        Some(format!("the line holds U+{:04X}, which may be meant as a plain space or quote", u32::from(odd)))
+    }
+
     fn offset(&self, offset: usize) -> String {
         self.line(1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count())
     }
@@ -81,13 +89,20 @@ impl Document {
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest valid key.
 fn explain(message: &str) -> Error {
+    const WHOLE: &str = "expected a whole number, without quotes";
     for (start, noun) in [("unknown field `", "key"), ("unknown variant `", "value")] {
         if let Some((wrong, valid)) = message.strip_prefix(start).and_then(|rest| rest.rsplit_once("`, expected ")) {
             return Error::config(format!("unknown {noun} `{wrong}`"))
                 .suggest(wrong, valid.split('`').skip(1).step_by(2));
         }
     }
-    Error::config(message.trim_end().replace("missing field", "missing key"))
+    Error::config(
+        message
+            .trim_end()
+            .replace("missing field", "missing key")
+            .replace("expected u32", WHOLE)
+            .replace("expected u64", WHOLE),
+    )
 }
 
 /// Reads a whole file, refusing one of more than `max` bytes before reading it.

@@ -94,6 +94,12 @@ impl Error {
         self
     }
 
+    /// Adds help, unless there is some already.
+    pub(crate) fn or_help(mut self, help: Option<String>) -> Self {
+        self.help = self.help.or(help);
+        self
+    }
+
     /// Notes that the fault is in, or somewhere under, this setting.
     pub(crate) fn under(mut self, keys: &[&str]) -> Self {
         self.setting.splice(..0, keys.iter().map(|key| (*key).to_owned()));

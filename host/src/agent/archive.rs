@@ -191,7 +191,9 @@ fn check(export: &mut Export) -> Result<(), String> {
             Record::Start(new) => {
                 values.clone_from(&new.given);
                 ids.clear();
-                !std::mem::replace(&mut in_run, true) && new.user == export.user
+                !std::mem::replace(&mut in_run, true)
+                    && new.user == export.user
+                    && new.message.is_some() != new.model.is_empty()
             }
             _ if !in_run => false,
             Record::Reply(replied) => {

@@ -113,6 +113,11 @@ fn of_run(start: &Start, records: &[Record], result_bytes: usize) -> Vec<Message
                     .collect();
                 messages.extend(results.unwrap_or_default());
             }
+            // The conversation goes on from what the person was given.
+            Record::Hook(hooks) if hooks.id == HookPoint::AfterRun.hook_id() => {
+                messages.pop_if(|last| last.role == Role::Assistant && (hooks.result.is_some() || !hooks.ok));
+                messages.extend(hooks.result.iter().map(|output| Message::new(Role::Assistant, output.to_text())));
+            }
             _ => {}
         }
     }

@@ -202,11 +202,7 @@ impl Loaded {
         let mut protected = Protected::default();
         if !settings.dirs.is_empty() {
             self.builder.file.iter().for_each(|path| protected.add("the agent file", path));
-            self.settings
-                .plugins
-                .values()
-                .flat_map(|plugin| &plugin.path)
-                .for_each(|path| protected.add("a plugin", path));
+            self.settings.files().for_each(|path| protected.add("a plugin, script or schema", path));
             if let Location::File(path) = &self.location {
                 protected.add("the database", path);
             }

@@ -48,6 +48,8 @@ pub(crate) struct Settings {
     #[serde(skip)]
     pub db_folder: PathBuf,
     #[serde(skip)]
+    pub schema_file: Option<PathBuf>,
+    #[serde(skip)]
     pub own_model: Option<Arc<dyn Model>>,
     #[serde(skip)]
     pub own_tools: Vec<(Arc<dyn Tool>, Option<Grants>)>,
@@ -73,6 +75,7 @@ impl Default for Settings {
             plugins: BTreeMap::new(),
             hooks: Vec::new(),
             db_folder: PathBuf::new(),
+            schema_file: None,
             own_model: None,
             own_tools: Vec::new(),
         }
@@ -87,7 +90,8 @@ impl Settings {
         settings.model.iter_mut().for_each(|model| model.rebase(folder));
         settings.plugins.values_mut().for_each(|plugin| plugin.rebase(folder));
         if let Some(path) = settings.output_schema.as_ref().and_then(Json::as_string) {
-            let schema = Document::read(&folder.join(path)).and_then(|schema| schema.parse());
+            let schema =
+                Document::read(settings.schema_file.insert(folder.join(path))).and_then(|schema| schema.parse());
             settings.output_schema = Some(schema.map_err(|error| error.under(&["output_schema"]))?);
         }
         Ok(settings)
@@ -118,10 +122,10 @@ impl Settings {
         by_name.or_else(|| self.plugins.iter().find(|(_, plugin)| is_file(plugin)).map(|(name, _)| name)).cloned()
     }
 
-    /// The plugins and the script that it names.
+    /// The plugins, the script and the schema that it names.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let script = self.model.iter().flat_map(|model| model.script.as_deref());
-        self.plugins.values().flat_map(|plugin| plugin.path.as_deref()).chain(script)
+        self.plugins.values().flat_map(|plugin| plugin.path.as_deref()).chain(script).chain(self.schema_file.as_deref())
     }
 
     pub fn location(&self) -> Result<Location> {

@@ -42,6 +42,9 @@ impl<T: Into<String>> From<T> for Input {
     }
 }
 
+/// A new run's first records, and its model.
+type Opening = (Vec<Record>, Option<Arc<dyn Model>>);
+
 impl Session {
     pub(super) async fn execute(self, input: Input, events: Events, cancel: CancellationToken) -> Result<Run> {
         let loaded = self.agent.loaded();
@@ -63,8 +66,7 @@ impl Session {
         outcome
     }
 
-    /// A new run's first records, and its model.
-    fn opening(&self, input: &Input, loaded: &Loaded) -> Result<(Vec<Record>, Option<Arc<dyn Model>>)> {
+    fn opening(&self, input: &Input, loaded: &Loaded) -> Result<Opening> {
         let given = self.given.clone()?;
         loaded.toolbox.check_given(&given)?;
         self.output_schema.as_ref().map(Schema::new).transpose()?;

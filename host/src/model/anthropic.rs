@@ -46,7 +46,16 @@ impl Wire for Anthropic {
 
     fn request(fields: &mut Fields, instructions: &str, turns: &[Turn<'_>]) -> Option<(&'static str, &'static str)> {
         let is_assistant = |turn: &Turn<'_>| turn.message.role == Role::Assistant;
-        let message = |group: &[Turn<'_>]| json!({"role": if group.iter().any(is_assistant) { "assistant" } else { "user" }, "content": group.iter().flat_map(blocks).collect::<Vec<_>>()});
+        let message = |group: &[Turn<'_>]| {
+            let content = match group {
+                // A bare string, which the chat templates of local servers are surest to take.
+                [turn] if turn.message.role != Role::Tool && turn.message.calls.is_empty() && turn.native.is_none() => {
+                    turn.text().into()
+                }
+                _ => group.iter().flat_map(blocks).collect::<Value>(),
+            };
+            json!({"role": if group.iter().any(is_assistant) { "assistant" } else { "user" }, "content": content})
+        };
         let messages: Vec<_> = turns.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(message).collect();
         fields.insert("messages".into(), Json::of(&messages));
         fields.entry("max_tokens".into()).or_insert_with(|| Json::of(&MAX_TOKENS));

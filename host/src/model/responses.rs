@@ -119,9 +119,7 @@ fn input(turn: &Turn<'_>) -> Vec<Value> {
     // The stored calls are the ones with usable ids, names and arguments, so they replace the turn's own.
     let mut calls = message.calls.iter().map(|call| json!({"type": "function_call", "call_id": call.id, "name": legal_name(call), "arguments": call.args.as_str()}));
     let Some(native) = &turn.native else {
-        let said = turn.text().map(
-            |text| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
-        );
+        let said = turn.text().map(|text| json!({"type": "message", "role": "assistant", "content": text}));
         return said.into_iter().chain(calls).collect();
     };
     let keep = |item: &Value| {

@@ -51,11 +51,11 @@ impl Script {
             |(index, rule): (usize, Rule)| match RegexBuilder::new(&rule.pattern).case_insensitive(true).build() {
                 Ok(regex) => Ok((regex, rule)),
                 Err(error) => Err(document.locate(
-                    Error::config(format!("`match` is not a regular expression: {error}")).under(&[
-                        "rule",
-                        &index.to_string(),
-                        "match",
-                    ]),
+                    Error::config(format!(
+                        "`match` is not a regular expression: {}",
+                        error.to_string().rsplit("error: ").next().unwrap_or_default()
+                    ))
+                    .under(&["rule", &index.to_string(), "match"]),
                 )),
             };
         let rules = document.parse::<File>()?.rule.into_iter().enumerate().map(compile).collect::<Result<_>>()?;

@@ -50,6 +50,9 @@ impl Source {
         let pin = pin.map(parse_pin).transpose()?;
         let (source, wanted) = (self.clone(), pin.clone());
         let local = blocking(move || match source {
+            Self::Path(path) if path.ends_with("plugin.wasm") && !path.exists() => {
+                Err(Error::file("read", &path, "it does not exist").help("make it with `toolcell build`"))
+            }
             Self::Path(path) => read_bytes(&path, max as u64).map(Some),
             _ => Ok(wanted.and_then(|digest| Cache::downloads().get(&digest))),
         });

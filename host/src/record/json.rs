@@ -249,7 +249,7 @@ mod tests {
         assert!(refusal("1 2").contains("not JSON"));
         assert!(refusal(r#"["\ud800"]"#).contains("lone surrogate"));
         assert!(refusal(r#"{"\udc00x":1}"#).contains("lone surrogate"));
-        assert!(refusal(r#"{"$serde_json::private::RawValue" :"1"}"#).contains("may not start"));
+        assert!(refusal(r#"{"$serde_json::private::Number" :"1"}"#).contains("may not start"));
         assert!(refusal(r#"{"\u0024serde_json::private::x":"1"}"#).contains("may not start"));
         assert!(r#"["$serde_json::private::x","\\ud800"]"#.parse::<Json>().is_ok());
     }

@@ -186,7 +186,9 @@ impl Component {
             Exports::Plain(functions) => functions.call(store, instance, tool, args).await,
         });
         let result = returned.await.and_then(|returned| {
-            let text = returned.map_err(|message| CallError::tool(excerpt(&message, MAX_ERROR_BYTES)))?;
+            let text = returned.map_err(|message| {
+                CallError::tool(cell.store.data().egress().explain(excerpt(&message, MAX_ERROR_BYTES)))
+            })?;
             limits.check_result(text.len())?;
             Json::from_text(text).map_err(|error| {
                 CallError::new(CallErrorKind::InvalidOutput, format!("the result is unusable: {error}"))

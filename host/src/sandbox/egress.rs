@@ -58,6 +58,8 @@ struct Tally {
     exchanges: Vec<Exchange>,
     /// The trace holds every body, so together they may be no larger than the cell's memory.
     bytes_left: usize,
+    /// Why the latest `wasi:http` request failed, which the guest was not told.
+    unexplained: Option<String>,
 }
 
 impl Egress {
@@ -70,7 +72,7 @@ impl Egress {
             max_body: limits.http_body,
             logs,
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
-            tally: Mutex::new(Tally { exchanges: Vec::new(), bytes_left: limits.memory }),
+            tally: Mutex::new(Tally { exchanges: Vec::new(), bytes_left: limits.memory, unexplained: None }),
         }
     }
 
@@ -148,6 +150,14 @@ impl Egress {
         format!("the request's body is over the limit of {}", ByteSize(self.max_body as u64)).into()
     }
 
+    /// Adds to a tool's error what the tool could not have known.
+    pub fn explain(&self, message: String) -> String {
+        match &lock(&self.tally).unexplained {
+            Some(why) if !message.contains(why) => format!("{message} ({why})"),
+            _ => message,
+        }
+    }
+
     pub fn take_exchanges(&self) -> Vec<Exchange<Stored>> {
         let store = |exchange: Exchange| exchange.try_map(|body| Ok::<_, Infallible>(Stored::Value(Json::of(&body))));
         std::mem::take(&mut lock(&self.tally).exchanges).into_iter().flat_map(store).collect()
@@ -217,6 +227,7 @@ impl WasiHttpHooks for WasiSender {
                 Err(failure) => {
                     // The error codes of `wasi:http` carry no reason.
                     egress.logs.push(format!("toolcell: {}\n", failure.message).as_bytes());
+                    lock(&egress.tally).unexplained = Some(failure.message.clone());
                     Err(if failure.denied {
                         WasiError::HttpRequestDenied
                     } else {

@@ -1,4 +1,5 @@
-//! From a `postgres://` URL to a pool. `sslmode` and `sslrootcert` mean what they do to libpq.
+//! From a `postgres://` URL to a pool. `sslmode` and `sslrootcert` are libpq's, except that a certificate
+//! which is checked at all is always checked for the host's name too.
 
 use std::collections::HashMap;
 use std::sync::Arc;

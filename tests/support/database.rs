@@ -1,0 +1,148 @@
+//! A SQLite file, or a PostgreSQL server of the test's own.
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::{Output, Process, free_port, wait_until};
+
+const NOBODY: u32 = 65534;
+
+pub enum Db {
+    Sqlite(TempDir),
+    Postgres(Postgres),
+}
+
+impl Db {
+    pub fn sqlite() -> Self {
+        Self::Sqlite(tempfile::tempdir().unwrap())
+    }
+
+    pub fn postgres() -> Self {
+        Self::Postgres(Postgres::start(&[]))
+    }
+
+    /// A `db` setting. The lease is short, so that a killed host is soon taken over.
+    pub fn url(&self) -> String {
+        match self {
+            Self::Sqlite(folder) => folder.path().join("state.db").display().to_string(),
+            Self::Postgres(server) => server.url("lease=3s"),
+        }
+    }
+
+    /// The line of an agent file that names it.
+    pub fn setting(&self) -> String {
+        format!("db = '{}'\n", self.url())
+    }
+
+    pub fn connect(&self) -> rusqlite::Connection {
+        let connection = rusqlite::Connection::open(self.url()).unwrap();
+        connection.busy_timeout(Duration::from_secs(60)).unwrap();
+        connection
+    }
+
+    /// Whether the text can be found in the database's files or, for a server, in its tables.
+    pub fn holds(&self, text: &str) -> bool {
+        match self {
+            Self::Sqlite(folder) => super::any_file_holds(folder.path(), text),
+            Self::Postgres(server) => {
+                Output::of(Command::new(program("pg_dump")).arg(server.url(""))).succeeded().stdout.contains(text)
+            }
+        }
+    }
+}
+
+pub struct Postgres {
+    process: Option<Process>,
+    pub folder: TempDir,
+    port: u16,
+}
+
+impl Postgres {
+    pub fn start(settings: &[&str]) -> Self {
+        let mut server = Self { folder: tempfile::tempdir().unwrap(), port: free_port(), process: None };
+        if server.folder.path().metadata().unwrap().uid() == 0 {
+            std::os::unix::fs::chown(&server.folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        // A collation that does not sort by bytes, as most real servers have.
+        let options = [
+            "-D",
+            "data",
+            "-U",
+            "test",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-sync",
+            "--locale=C",
+            "--locale-provider=icu",
+            "--icu-locale=en",
+        ];
+        Output::of(server.command(program("initdb")).args(options)).succeeded();
+        server.restart(settings);
+        server
+    }
+
+    /// The server will not run as root, so it runs as the folder's owner.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let (mut command, owner) = (Command::new(program.as_ref()), self.folder.path().metadata().unwrap());
+        command.current_dir(&self.folder).uid(owner.uid()).gid(owner.gid());
+        command
+    }
+
+    /// Stops the server as a crash would.
+    pub fn crash(&mut self) {
+        if let Some(process) = self.process.take() {
+            process.signal(libc::SIGQUIT);
+            process.finish();
+        }
+    }
+
+    pub fn restart(&mut self, settings: &[&str]) {
+        self.crash();
+        let mut command = self.command(program("postgres"));
+        command
+            .args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.to_string()])
+            .args(settings.iter().flat_map(|setting| ["-c", setting]));
+        let mut process = Process::spawn(&mut command);
+        wait_until(|| {
+            assert!(process.is_running(), "{}", process.stderr());
+            process.stderr().contains("ready to accept connections")
+        });
+        self.process = Some(process);
+    }
+
+    pub fn url(&self, query: &str) -> String {
+        format!("postgres://test@127.0.0.1:{}/postgres?{query}", self.port)
+    }
+
+    pub fn sql(&self, sql: &str) -> String {
+        Output::of(Command::new(program("psql")).args([&self.url(""), "-XAtqc", sql]))
+            .succeeded()
+            .stdout
+            .trim()
+            .to_owned()
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.crash();
+    }
+}
+
+/// Debian keeps the server's programs off the path.
+fn program(name: &str) -> PathBuf {
+    let versions = Path::new("/usr/lib/postgresql")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|version| version.path().join("bin"));
+    versions.filter(|bin| bin.join("initdb").exists()).max().unwrap_or_default().join(name)
+}
