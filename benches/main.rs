@@ -3,6 +3,7 @@
 mod calls;
 mod floor;
 mod reloads;
+mod sessions;
 
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,9 @@ async fn main() -> Result {
     }
     if wanted("calls") {
         calls::run().await?;
+    }
+    if wanted("sessions") {
+        sessions::run().await?;
     }
     Ok(())
 }

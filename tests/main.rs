@@ -23,6 +23,7 @@ mod recovery;
 mod reload;
 mod replay;
 mod serial_model;
+mod serve;
 mod sessions;
 mod state;
 mod streams;

@@ -63,8 +63,18 @@ mod testing;
 
 mod replay;
 
+#[cfg(feature = "serve")]
+mod serve;
+
+/// The manual's Rust is compiled with the doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+#[doc = include_str!("../../docs/testing.md")]
+struct Manual;
+
 pub use agent::{
-    Agent, AgentBuilder, AgentFile, Canceller, Event, History, Input, RunStream, Session, StoredState, Watch,
+    Agent, AgentBuilder, AgentFile, Canceller, Event, Held, History, Input, KeyChange, RunStream, Session, StoredState,
+    Watch,
 };
 pub use async_trait::async_trait;
 pub use call::{FnTool, Hook, HookEvent, HookPoint, State, Tool, ToolSpec, Verdict};
@@ -79,5 +89,7 @@ pub use record::{
 pub use replay::{Replay, Replayed};
 pub use sandbox::Limits;
 pub use scaffold::{Language, build_plugin, new_plugin};
+#[cfg(feature = "serve")]
+pub use serve::{Server, serve_mcp_stdio};
 pub use state::{ContextRule, Grants, KeyRule, Reducer, Refusal, RefusalKind};
 pub use testing::{Harness, Stub, TestClient, TestOutcome, TestSuite};

@@ -152,6 +152,11 @@ impl AgentBuilder {
         })
     }
 
+    /// Leaves out the model, for an agent whose tools are only called directly.
+    pub fn without_model(self) -> Self {
+        self.set(|settings| (settings.model, settings.own_model) = (None, None))
+    }
+
     /// A model of your own.
     pub fn custom_model(self, model: impl Model) -> Self {
         let model: Arc<dyn Model> = Arc::new(model);

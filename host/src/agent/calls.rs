@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
+use tracing::{Instrument, Span};
 
-use super::Event;
 use super::next::{Standing, Unanswered, last_reply};
 use super::runner::Runner;
+use super::{Event, spans};
 use crate::call::{self, Extent, Ran, Toolbox};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{Call, CallError, CallErrorKind, Record, Traced};
@@ -59,10 +60,18 @@ impl Runner {
                 let (Unanswered { request, standing }, toolbox, ledger) =
                     (slots[at].call.clone(), toolbox.clone(), ledger.clone());
                 self.events.send(|| Event::CallStarted(request.clone()));
-                running.spawn(async move {
-                    call::run(&toolbox, &ledger, &request, &|pending| standing == Standing::Approved(pending.clone()))
-                        .await
-                });
+                let span = spans::call(&request);
+                let run = async move {
+                    let ran = call::run(&toolbox, &ledger, &request, &|pending| {
+                        standing == Standing::Approved(pending.clone())
+                    })
+                    .await;
+                    if let Ok(Ran::Done(traced)) = &ran {
+                        traced.call.error.iter().for_each(|error| spans::record_error(&Span::current(), error.kind));
+                    }
+                    ran
+                };
+                running.spawn(run.instrument(span));
             }
             let Some(joined) = running.join_next().await else { return Ok(()) };
             match joined.map_err(|error| Error::new(ErrorKind::Run, format!("a call did not finish: {error}")))?? {

@@ -8,8 +8,8 @@ use super::next::{closing, has_ended};
 use super::{Agent, runtime_messages};
 use crate::call::Ledger;
 use crate::error::{Error, ErrorKind, Result};
-use crate::record::{Json, Key, Record, RunError, Scope, now};
-use crate::state::{Access, Pattern, Source, Values, apply_record};
+use crate::record::{Call, Json, Key, Record, RunError, Scope, now};
+use crate::state::{Access, Pattern, Source, Values, apply_to_run};
 use crate::store::{Batch, Head, Lock, Owner};
 use crate::sync::lock;
 
@@ -47,9 +47,7 @@ impl Memory {
                 ids.into_iter().filter_map(|(name, id)| Some((Key::new(Scope::Runtime, name).ok()?, Json::of(id?)))),
             );
         }
-        apply_record(&mut self.values, Scope::Run, &record)?;
-        // A write or delete ends a key's overlay.
-        self.values.retain(|key, _| key.scope() != Scope::Session || !record.changes(key));
+        apply_to_run(&mut self.values, &record)?;
         self.records.push(record);
         Ok(())
     }
@@ -201,7 +199,8 @@ impl Ledger for Journal {
         self.0.agent.store().lock_keys(&self.0.owner, access).await
     }
 
-    async fn commit(&self, mut record: Record, values: Vec<(Key, Option<Json>)>, locks: Vec<Lock>) -> Result<()> {
+    async fn commit(&self, record: &Record, locks: &[Lock]) -> Result<()> {
+        let (mut record, values) = (record.clone(), record.call().into_iter().flat_map(Call::changes).collect());
         if let Some(call) = record.call_mut() {
             // An overlay is not the stored value, so a step from it cannot stand for the result.
             let memory = lock(&self.0.memory);
@@ -211,6 +210,6 @@ impl Ledger for Journal {
         let unless_ended = |run: &[Record]| {
             if has_ended(run) { Err(Error::new(ErrorKind::Conflict, "the run has ended")) } else { Ok(vec![record]) }
         };
-        self.write(unless_ended, values, locks).await
+        self.write(unless_ended, values, locks.to_vec()).await
     }
 }

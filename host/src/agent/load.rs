@@ -43,7 +43,7 @@ pub(crate) struct Loaded {
     pub location: Location,
     pub toolbox: Arc<Toolbox>,
     pub plugins: BTreeMap<String, Arc<Mounted>>,
-    pub(super) builder: AgentBuilder,
+    pub builder: AgentBuilder,
     pub(super) instructions: Instructions,
     /// The files that it was made from, as they were before it read them.
     pub(super) stamps: Vec<Stamp>,

@@ -1,6 +1,7 @@
 //! The agent file, the loop, history, instructions and built-in tools.
 
 mod archive;
+mod around;
 mod builder;
 mod builtins;
 mod calls;
@@ -16,6 +17,7 @@ mod reload;
 mod runner;
 mod session;
 mod settings;
+mod spans;
 mod start;
 mod stored;
 mod stream;
@@ -23,6 +25,7 @@ mod stream;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+pub use around::{Held, KeyChange};
 pub use builder::AgentBuilder;
 pub use edit::AgentFile;
 pub use history::History;

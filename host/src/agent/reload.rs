@@ -114,6 +114,12 @@ impl Agent {
         Watch(stop.drop_guard())
     }
 
+    /// Marked as changed by each reload.
+    #[cfg(feature = "serve")]
+    pub(crate) fn changes(&self) -> tokio::sync::watch::Receiver<()> {
+        self.0.reloads.changed.subscribe()
+    }
+
     fn install(&self, loaded: Loaded) {
         let old = std::mem::replace(&mut *lock(&self.0.loaded), loaded.into());
         // Freeing a component takes a while, so it is done outside the lock.

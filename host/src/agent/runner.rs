@@ -6,14 +6,15 @@ use std::time::Instant;
 
 use rand::distr::{Alphanumeric, SampleString};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::journal::Journal;
 use super::next::{Budget, Next, hooks_done, last_reply, next};
 use super::stream::Events;
-use super::{Agent, Event, Loaded, output};
+use super::{Agent, Event, Loaded, output, spans};
 use crate::call::{HookEvent, HookPoint, is_tool_name, run_hooks};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Model, Request};
+use crate::model::{Model, OnText, Request};
 use crate::record::{
     End, Finish, Json, Message, Record, Replied, Reply, Run, RunError, RunErrorKind, Start, Step, ms_since, now,
 };
@@ -55,13 +56,13 @@ impl Runner {
             Some(Record::Start(start)) => Ok(start.clone()),
             _ => Err(Error::new(ErrorKind::Conflict, "the session has no run")),
         })?;
-        self.events.send(|| Event::Started { run: start.run.clone() });
-        let timeout = self.loaded.settings.run_timeout;
+        self.events.send(|| Event::Started { run: start.run.clone(), repeated: false });
+        let (timeout, span) = (self.loaded.settings.run_timeout, spans::run(self.agent.name(), session, &start.run));
         let outcome = tokio::select! {
             biased;
             () = cancel.cancelled() => Err(halt(RunErrorKind::Cancelled, "the run was cancelled")),
             Some(limit) = sleep(timeout) => Err(halt(RunErrorKind::Budget, format!("the run took longer than its `run_timeout` of {limit:?}"))),
-            outcome = self.drive(&start) => outcome,
+            outcome = self.drive(&start).instrument(span.clone()) => outcome,
         };
         match (outcome, &self.before) {
             (Ok(()), _) => {}
@@ -74,7 +75,10 @@ impl Runner {
             }
             (Err(Halt::Run(error)), _) => self.journal.close(error).await?,
         }
-        Ok(self.journal.run(|run| Run::from_records(session, &start, run)))
+        let run = self.journal.run(|run| Run::from_records(session, &start, run));
+        spans::record_usage(&span, &run.usage);
+        run.error.iter().for_each(|error| spans::record_error(&span, error.kind));
+        Ok(run)
     }
 
     async fn drive(&mut self, start: &Start) -> Result<(), Halt> {
@@ -119,7 +123,7 @@ impl Runner {
         };
         let model = self.model.as_ref().ok_or_else(|| halt(RunErrorKind::Model, "the run has no model"))?;
         let started = Instant::now();
-        let mut reply = model.reply(&request, &on_text).await.map_err(|error| halt(RunErrorKind::Model, error))?;
+        let mut reply = traced(&**model, &request, &on_text).await.map_err(|error| halt(RunErrorKind::Model, error))?;
         let step = Step { usage: reply.usage, ms: ms_since(started) };
         self.journal.all(|records| tidy(&mut reply, records));
 
@@ -179,6 +183,14 @@ impl Runner {
     fn output_schema<'a>(&'a self, start: &'a Start) -> Option<&'a Json> {
         start.output_schema.as_ref().or(self.loaded.settings.output_schema.as_ref())
     }
+}
+
+async fn traced(model: &dyn Model, request: &Request, on_text: OnText<'_>) -> Result<Reply> {
+    let span = spans::request(&model.name());
+    let reply = model.reply(request, on_text).instrument(span.clone()).await;
+    reply
+        .inspect(|reply| spans::record_usage(&span, &reply.usage))
+        .inspect_err(|_| spans::record_error(&span, RunErrorKind::Model))
 }
 
 async fn sleep(limit: Option<std::time::Duration>) -> Option<std::time::Duration> {

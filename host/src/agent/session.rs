@@ -6,10 +6,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::journal::Journal;
+use super::next::has_ended;
 use super::start::{MAX_INPUT_BYTES, check_user};
 use super::{Agent, Input, RunStream, StoredState};
 use crate::error::{Error, ErrorKind, Result};
-use crate::record::{Json, Key, Run, Scope, Transcript, check_name};
+use crate::record::{Json, Key, Run, RunError, RunErrorKind, Scope, Transcript, check_name};
 use crate::state::Values;
 use crate::store::{Head, Owner};
 
@@ -25,11 +27,12 @@ pub struct Session {
     /// A mistake in these is reported by the run.
     pub(super) given: Result<Values>,
     pub(super) output_schema: Option<Json>,
+    pub(super) idempotency_key: Option<String>,
 }
 
 impl Session {
     pub(super) fn new(agent: Agent, id: String) -> Self {
-        Self { agent, id, user: None, given: Ok(Values::new()), output_schema: None }
+        Self { agent, id, user: None, given: Ok(Values::new()), output_schema: None, idempotency_key: None }
     }
 
     /// The session's id.
@@ -62,6 +65,12 @@ impl Session {
                     .help("store other keys with `state set`")),
             }
         }))
+    }
+
+    /// Makes sending the same message again with this key give the earlier run, resumed if it was interrupted.
+    pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
+        self.idempotency_key = Some(key.into());
+        self
     }
 
     fn give(mut self, values: Result<Values>) -> Self {
@@ -105,6 +114,32 @@ impl Session {
     /// Continues a run that was interrupted. A call that had begun an outside effect is not run again.
     pub async fn resume(&self) -> Result<Run> {
         self.run(Input::Resume).await
+    }
+
+    /// Ends a run that waits for approval or was interrupted, and says whether there was one.
+    /// A run in progress is waited for; a [`Canceller`](crate::Canceller) ends that.
+    pub async fn cancel(&self) -> Result<bool> {
+        self.existing().await.map(drop)?;
+        let lock = self.agent.store().lock_session(&self.id).await?;
+        let close = async {
+            let journal = Journal::load(&self.agent, self.existing().await?, lock.clone(), Some(1)).await?;
+            let was_open = !journal.run(has_ended);
+            journal.close(RunError::new(RunErrorKind::Cancelled, "the run was cancelled")).await.map(|()| was_open)
+        };
+        let outcome = close.await;
+        lock.release().await;
+        outcome
+    }
+
+    /// Stores the session with no run. Its id must be new.
+    #[cfg(feature = "serve")]
+    pub(crate) async fn create(&self) -> Result<()> {
+        self.check_ids()?;
+        let (store, head) = (self.agent.store(), Head::new(&self.id, self.user.clone()));
+        let lock = store.lock_session(&self.id).await?;
+        let outcome = store.append(head, Default::default(), vec![lock.clone()]).await;
+        lock.release().await;
+        outcome.map(drop)
     }
 
     /// Its stored keys, and those of its user and the app.

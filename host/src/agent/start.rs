@@ -8,11 +8,11 @@ use super::journal::Journal;
 use super::next::{Standing, has_ended, unanswered};
 use super::runner::{Runner, pins};
 use super::stream::Events;
-use super::{Loaded, Session};
+use super::{Event, Loaded, Session};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Model;
 use crate::record::{
-    Decision, Json, Record, Replied, Reply, Run, RunError, RunErrorKind, Start, ToolCall, new_id, now,
+    Decision, Json, Record, Replied, Reply, Run, RunError, RunErrorKind, Start, Status, ToolCall, new_id, now, sha256,
 };
 use crate::state::Schema;
 use crate::store::{Head, Lock};
@@ -57,13 +57,39 @@ impl Session {
         let lock = cancel.run_until_cancelled(self.agent.store().lock_session(&self.id)).await;
         let lock =
             lock.ok_or_else(|| Error::new(ErrorKind::Run, "the run was cancelled while it waited for its session"))??;
-        let runner = match opening {
-            Some((records, model)) => self.begin(records, model, loaded, &lock, events).await,
-            None => self.resume_with(&input, loaded, &lock, events).await,
-        };
-        let outcome = async { runner?.finish(&self.id, &cancel).await }.await;
+        let outcome = async {
+            let runner = match (opening, self.earlier_run(&input).await?) {
+                (_, Some(earlier)) if earlier.status != Status::Open => {
+                    events.send(|| Event::Started { run: earlier.run.clone(), repeated: true });
+                    return Ok(earlier);
+                }
+                (Some((records, model)), None) => self.begin(records, model, loaded, &lock, events).await?,
+                _ => self.resume_with(&input, loaded, &lock, events).await?,
+            };
+            runner.finish(&self.id, &cancel).await
+        }
+        .await;
         lock.release().await;
         outcome
+    }
+
+    /// The id of the run that an idempotency key stands for.
+    fn keyed_id(&self) -> Option<String> {
+        self.idempotency_key.as_ref().map(|key| sha256([&*self.id, key].join("\0").as_bytes())[..32].to_owned())
+    }
+
+    /// The run that this message began when it was sent before.
+    async fn earlier_run(&self, input: &Input) -> Result<Option<Run>> {
+        let (Input::Message(message), Some(id)) = (input, self.keyed_id()) else { return Ok(None) };
+        let Some(head) = self.agent.store().head(&self.id).await? else { return Ok(None) };
+        let records = self.agent.store().records_of_run(&head, &id).await?;
+        let Some(Record::Start(start)) = records.first() else { return Ok(None) };
+        check_user(&head, self.user.as_deref())?;
+        if start.message.as_ref() != Some(message) || self.given.as_ref().ok() != Some(&start.given) {
+            return Err(Error::new(ErrorKind::Conflict, "the idempotency key was used before, for another request")
+                .help("use a new key"));
+        }
+        Ok(Some(Run::from_records(&self.id, start, &records)))
     }
 
     fn opening(&self, input: &Input, loaded: &Loaded) -> Result<Opening> {
@@ -72,7 +98,7 @@ impl Session {
         self.output_schema.as_ref().map(Schema::new).transpose()?;
         let output_schema = self.output_schema.clone();
         let start = Start {
-            run: new_id(),
+            run: self.keyed_id().unwrap_or_else(new_id),
             at: now(),
             user: self.user.clone(),
             model: String::new(),

@@ -46,14 +46,17 @@ impl StoredState {
 
     /// Every value under a pattern such as `user:facts/*`, initial values included, by key without its scope.
     pub async fn list(&self, pattern: &str) -> Result<BTreeMap<String, Json>> {
-        let pattern: Pattern = pattern.parse()?;
-        let stored = self.agent.store().values(&self.owner(pattern.scope).await?, &pattern, usize::MAX).await?;
+        self.first(&pattern.parse()?, usize::MAX).await
+    }
+
+    pub(crate) async fn first(&self, pattern: &Pattern, limit: usize) -> Result<BTreeMap<String, Json>> {
+        let stored = self.agent.store().values(&self.owner(pattern.scope).await?, pattern, limit).await?;
         Ok(self
             .agent
             .loaded()
             .toolbox
             .rules
-            .initials(&pattern)
+            .initials(pattern)
             .chain(stored)
             .map(|(key, value)| (key.name().to_owned(), value))
             .collect())

@@ -20,6 +20,8 @@ pub enum Event {
     Started {
         /// The run's id.
         run: String,
+        /// Whether an idempotency key named a run that is over, so that nothing more will happen.
+        repeated: bool,
     },
     /// More of the model's text. None is sent if the output must first pass a schema or an `after_run` hook.
     Text(String),

@@ -11,7 +11,7 @@ use super::hook::Answer;
 use super::state::Effect;
 use super::{BoundHook, Entry, HookEvent, Ledger, State, Toolbox};
 use crate::error::Result;
-use crate::record::{Call, CallError, CallErrorKind, Json, Key, Scope, Stored, ToolCall, Trace, ms_since};
+use crate::record::{Call, CallError, CallErrorKind, Json, Scope, Stored, ToolCall, Trace, ms_since};
 use crate::sandbox::Observed;
 use crate::state::{Changes, Footprint, Quota, Transaction, View, overlay};
 
@@ -30,7 +30,7 @@ pub(super) struct Attempt<'a> {
 }
 
 /// What has been done so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Tally {
     reads: BTreeSet<String>,
     changes: Changes,
@@ -51,11 +51,9 @@ impl<'a> Attempt<'a> {
         let mut trace = observed.trace;
         trace.plugin.clone_from(&entry.terms.plugin);
         trace.listed = listed.into_iter().filter(|key| !seen.contains_key(key)).collect();
-        trace.values = seen
-            .into_iter()
-            .filter(|(key, _)| !key.is_messages())
-            .map(|(key, value)| (key, Stored::Value(value)))
-            .collect();
+        trace.values.extend(
+            seen.into_iter().filter(|(key, _)| !key.is_messages()).map(|(key, value)| (key, Stored::Value(value))),
+        );
         if matches!(&outcome, Err(error) if error.kind == CallErrorKind::Timeout) {
             trace.unreplayable = Some("it timed out".into());
         }
@@ -68,7 +66,7 @@ impl<'a> Attempt<'a> {
             trace = Trace { plugin: trace.plugin, unreplayable: trace.unreplayable, ..Trace::default() };
         }
         let own = Tally { reads, changes, logs: observed.logs, ms: observed.ms };
-        trace.alone = hooked.then(|| own.report(request, outcome.clone()).into());
+        trace.alone = hooked.then(|| own.clone().report(request, outcome.clone()).into());
         self.tally.add(own, outcome.is_ok());
         Ok((outcome, trace))
     }
@@ -131,19 +129,15 @@ impl<'a> Attempt<'a> {
         let outcome = if terms.plugin.is_some() {
             entry.tool.call(args, state.clone()).await
         } else {
-            run_native(entry, args, &state).await
+            Box::pin(run_native(entry, args, &state)).await
         };
         let (footprint, observed) = state.finish().await?;
         Ok((outcome.and_then(|result| entry.check_result(result)), footprint, observed))
     }
 
-    /// The call's report, and the values to commit with it.
-    pub fn finish(self, request: &ToolCall, outcome: Outcome) -> (Call, Vec<(Key, Option<Json>)>) {
-        let mut call = self.tally.report(request, outcome);
-        call.effect = self.effect.journalled.initialized();
-        let written = call.writes.iter().map(|(key, value)| (key.clone(), Some(value.clone())));
-        let values = written.chain(call.deletes.iter().map(|key| (key.clone(), None))).collect();
-        (call, values)
+    /// The call's report, which holds all that is to be committed.
+    pub fn finish(self, request: &ToolCall, outcome: Outcome) -> Call {
+        Call { effect: self.effect.journalled.initialized(), ..self.tally.report(request, outcome) }
     }
 }
 
@@ -167,8 +161,8 @@ async fn run_native(entry: &Entry, args: Json, state: &State) -> Outcome {
 }
 
 impl Tally {
-    fn add(&mut self, other: Self, keep_changes: bool) {
-        self.reads.extend(other.reads);
+    fn add(&mut self, mut other: Self, keep_changes: bool) {
+        self.reads.append(&mut other.reads);
         self.logs.push_str(&other.logs);
         self.ms += other.ms;
         if keep_changes {
@@ -176,18 +170,20 @@ impl Tally {
         }
     }
 
-    fn report(&self, request: &ToolCall, outcome: Outcome) -> Call {
-        let mut call = Call::new(request, outcome);
-        (call.reads, call.logs, call.ms) =
-            (self.reads.iter().cloned().collect(), self.logs.clone(), (self.ms * 1000.0).round() / 1000.0);
+    fn report(self, request: &ToolCall, outcome: Outcome) -> Call {
+        let mut call = Call {
+            reads: Vec::from_iter(self.reads),
+            logs: self.logs,
+            ms: (self.ms * 1000.0).round() / 1000.0,
+            ..Call::new(request, outcome)
+        };
         let ok = call.ok;
-        for (key, change) in self.changes.iter().filter(|(key, _)| ok && key.scope() != Scope::Call) {
-            let Some(value) = &change.value else {
-                call.deletes.push(key.clone());
-                continue;
-            };
-            call.writes.insert(key.clone(), value.clone());
-            call.reduced.extend(change.reduction.clone().map(|reduction| (key.clone(), reduction)));
+        for (key, change) in self.changes.into_iter().filter(|(key, _)| ok && key.scope() != Scope::Call) {
+            call.reduced.extend(change.reduction.map(|reduction| (key.clone(), reduction)));
+            match change.value {
+                Some(value) => call.writes.extend([(key, value)]),
+                None => call.deletes.push(key),
+            }
         }
         call
     }

@@ -20,7 +20,7 @@ pub use tool::{Tool, ToolSpec};
 pub(crate) use toolbox::{Extent, Toolbox};
 
 use crate::error::Result;
-use crate::record::{Json, Key, Record};
+use crate::record::Record;
 use crate::sandbox::World;
 use crate::state::{Access, Source, Values};
 use crate::store::Lock;
@@ -39,5 +39,5 @@ pub(crate) trait Ledger: Source {
     async fn lock(&self, access: &Access) -> Result<Vec<Lock>>;
 
     /// Keeps a record and the values that it wrote, together and durably.
-    async fn commit(&self, record: Record, values: Vec<(Key, Option<Json>)>, locks: Vec<Lock>) -> Result<()>;
+    async fn commit(&self, record: &Record, locks: &[Lock]) -> Result<()>;
 }

@@ -31,9 +31,7 @@ pub(crate) async fn run(
     let entry = match entry {
         Ok(entry) => entry,
         Err(error) => {
-            let traced = Box::new(Traced::unrun(Call::new(request, Err(error))));
-            ledger.commit(Record::Call(traced.clone()), Vec::new(), Vec::new()).await?;
-            return Ok(Ran::Done(traced));
+            return commit(&**ledger, Traced::unrun(Call::new(request, Err(error))), &[]).await;
         }
     };
     let locks = ledger.lock(&Toolbox::extent(toolbox.cast(&request.tool), &**ledger)?.access).await?;
@@ -41,16 +39,21 @@ pub(crate) async fn run(
     let mut request = request.clone();
     let ran = match with_hooks(toolbox, entry, &mut attempt, &mut request, approves).await? {
         Ok((outcome, mut trace)) => {
-            let (call, values) = attempt.finish(&request, outcome);
+            let call = attempt.finish(&request, outcome);
             trace.alone.take_if(|alone| **alone == Call { ms: alone.ms, effect: false, ..call.clone() });
-            let traced = Box::new(Traced { call, trace });
-            ledger.commit(Record::Call(traced.clone()), values, locks.clone()).await?;
-            Ran::Done(traced)
+            commit(&**ledger, Traced { call, trace }, &locks).await?
         }
         Err(pending) => Ran::Waits(pending),
     };
     Lock::release_all(locks).await;
     Ok(ran)
+}
+
+async fn commit(ledger: &dyn Ledger, traced: Traced, locks: &[Lock]) -> Result<Ran> {
+    let record = Record::Call(traced.into());
+    ledger.commit(&record, locks).await?;
+    let Record::Call(traced) = record else { unreachable!("it was made as a call") };
+    Ok(Ran::Done(traced))
 }
 
 /// Runs the tool between its hooks, unless one rejects it or it must wait. Hooks may change `request`'s arguments.
@@ -72,7 +75,7 @@ async fn with_hooks(
 
     if !before.is_empty() {
         let check = |event: &HookEvent| event.args.iter().try_for_each(|args| entry.check_args(args));
-        match attempt.hooks(&before, &mut event(HookPoint::BeforeCall, request), check).await? {
+        match Box::pin(attempt.hooks(&before, &mut event(HookPoint::BeforeCall, request), check)).await? {
             Ok(Some(args)) => request.args = args,
             Ok(None) => {}
             Err(error) => return Ok(Ok((Err(error), Trace::default()))),
@@ -95,7 +98,7 @@ async fn with_hooks(
         };
         let check =
             |event: &HookEvent| event.result.iter().try_for_each(|result| entry.check_result(result.clone()).map(drop));
-        let verdict = attempt.hooks(&after, &mut event, check).await?;
+        let verdict = Box::pin(attempt.hooks(&after, &mut event, check)).await?;
         outcome = verdict.and_then(|_| event.error.map_or(Ok(event.result.unwrap_or_else(Json::null)), Err));
     }
     Ok(Ok((outcome, trace)))
@@ -114,12 +117,12 @@ pub(crate) async fn run_hooks(
     let request = ToolCall::new(event.on.hook_id(), event.on.to_string(), "");
     let mut attempt = Attempt::new(toolbox, ledger, &request.id, false);
     let verdict = attempt.hooks(&hooks, &mut event, |_| Ok(())).await?;
-    let (mut call, values) = attempt.finish(&request, verdict.clone().map(|_| Json::null()));
+    let mut call = attempt.finish(&request, verdict.clone().map(|_| Json::null()));
     call.result = verdict.clone().ok().flatten();
     // One request's messages are not worth keeping for their own sake.
     let replaced = call.result.is_some() && event.on != HookPoint::BeforeModel;
-    if replaced || !call.ok || call.effect || !values.is_empty() || !call.logs.is_empty() {
-        ledger.commit(Record::Hook(call.into()), values, locks.clone()).await?;
+    if replaced || !call.ok || call.effect || call.changes().next().is_some() || !call.logs.is_empty() {
+        ledger.commit(&Record::Hook(call.into()), &locks).await?;
     }
     Lock::release_all(locks).await;
     Ok(verdict)

@@ -132,9 +132,7 @@ impl Host for Inner {
         let effect =
             self.open.lock().await.as_ref().map(|(_, effect)| effect.clone()).ok_or_else(|| Error::invalid(ENDED))?;
         let Effect { ledger, call_id, journalled } = &*effect;
-        journalled
-            .get_or_try_init(|| ledger.commit(Record::Effect(call_id.clone()), Vec::new(), Vec::new()))
-            .await
-            .copied()
+        let record = Record::Effect(call_id.clone());
+        journalled.get_or_try_init(|| ledger.commit(&record, &[])).await.copied()
     }
 }

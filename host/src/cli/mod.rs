@@ -9,6 +9,8 @@ mod logging;
 mod manage;
 mod replay;
 mod run;
+#[cfg(feature = "serve")]
+mod serve;
 mod session;
 mod show;
 mod state;
@@ -88,6 +90,12 @@ enum Command {
     Push(manage::PushArgs),
     /// Run a session's recorded calls again, and show what differs
     Replay(replay::ReplayArgs),
+    /// Offer the agent's tools to an MCP client, on standard input and output
+    #[cfg(feature = "serve")]
+    Mcp(run::Caller),
+    /// Serve the HTTP API, MCP and the inspector page
+    #[cfg(feature = "serve")]
+    Serve(serve::ServeArgs),
 }
 
 /// How a command that was able to run went.
@@ -150,6 +158,10 @@ impl Context {
             #[cfg(feature = "oci")]
             Command::Push(args) => manage::push(self, args).await,
             Command::Replay(args) => replay::replay(self, args).await,
+            #[cfg(feature = "serve")]
+            Command::Mcp(args) => serve::mcp(self, args).await,
+            #[cfg(feature = "serve")]
+            Command::Serve(args) => serve::serve(self, args).await,
         }
     }
 

@@ -11,7 +11,7 @@ use super::terminal::{DIM, safe};
 use super::{Context, Exit, show};
 
 #[derive(clap::Args)]
-pub struct Conversation {
+pub struct Caller {
     /// The session to continue [default: a new one]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
@@ -21,6 +21,12 @@ pub struct Conversation {
     /// A context value: KEY=TEXT or KEY:=JSON
     #[arg(long, value_name = "K=V")]
     context: Vec<Assignment>,
+}
+
+#[derive(clap::Args)]
+pub struct Conversation {
+    #[command(flatten)]
+    caller: Caller,
     /// A `run:` key, or a session key for this run only: KEY=TEXT or KEY:=JSON
     #[arg(long, value_name = "K=V")]
     state: Vec<Assignment>,
@@ -50,16 +56,22 @@ pub struct ResumeArgs {
     reject: Option<String>,
 }
 
-impl Conversation {
-    pub(super) async fn open(&self, builder: AgentBuilder) -> Result<(Agent, Session)> {
-        let agent = self.model.iter().fold(builder, AgentBuilder::choose_model).build().await?;
+impl Caller {
+    pub(super) fn session(&self, agent: &Agent) -> Session {
         let session = self.session.as_ref().map_or_else(|| agent.new_session(), |id| agent.session(id));
         let context: BTreeMap<_, _> = self
             .context
             .iter()
             .map(|given| (given.key.strip_prefix("context:").unwrap_or(&given.key), &given.value))
             .collect();
-        let session = self.user.iter().fold(session, Session::user).context(&context);
+        self.user.iter().fold(session, Session::user).context(&context)
+    }
+}
+
+impl Conversation {
+    pub(super) async fn open(&self, builder: AgentBuilder) -> Result<(Agent, Session)> {
+        let agent = self.model.iter().fold(builder, AgentBuilder::choose_model).build().await?;
+        let session = self.caller.session(&agent);
         Ok((agent, self.state.iter().fold(session, |session, given| session.state(&given.key, &given.value))))
     }
 }
@@ -69,7 +81,7 @@ pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Exit> {
     let (_, session) = args.conversation.open(context.builder()).await?;
     let run = follow(context, &session, message.into()).await?;
     // A run whose model never answered leaves no session.
-    if args.conversation.session.is_none() && (run.error.is_none() || !run.steps.is_empty()) {
+    if args.conversation.caller.session.is_none() && (run.error.is_none() || !run.steps.is_empty()) {
         context.terminal.say(format_args!("{DIM}session {}{DIM:#}", safe(session.id())));
     }
     conclude(context, &run)

@@ -73,6 +73,14 @@ impl Call {
         only_reduced.map(|(key, Reduction::Append(operand) | Reduction::Merge(operand))| (key, operand))
     }
 
+    /// The new value of each key that it wrote, and `None` for each that it deleted.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = (Key, Option<Json>)> {
+        self.writes
+            .iter()
+            .map(|(key, value)| (key.clone(), Some(value.clone())))
+            .chain(self.deletes.iter().map(|key| (key.clone(), None)))
+    }
+
     pub(crate) fn outcome(&self) -> Result<Json, &CallError> {
         match &self.error {
             Some(error) => Err(error),

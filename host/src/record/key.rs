@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +73,7 @@ impl fmt::Display for Scope {
 #[serde(try_from = "String", into = "String")]
 pub struct Key {
     // First, so that keys are ordered as the text that they borrow as.
-    text: String,
+    text: Arc<str>,
     scope: Scope,
 }
 
@@ -82,11 +83,11 @@ impl Key {
         if name.ends_with('*') {
             return Err(Error::invalid(format!("a key may not end in `*`, as `{name}` does")));
         }
-        Ok(Self { text: [scope.as_str(), ":", name].concat(), scope })
+        Ok(Self { text: [scope.as_str(), ":", name].concat().into(), scope })
     }
 
     pub(crate) fn is_messages(&self) -> bool {
-        self.text == "runtime:messages"
+        &*self.text == "runtime:messages"
     }
 
     /// The key's scope.
@@ -119,7 +120,7 @@ impl TryFrom<String> for Key {
 
 impl From<Key> for String {
     fn from(key: Key) -> Self {
-        key.text
+        key.text.as_ref().to_owned()
     }
 }
 
@@ -137,7 +138,7 @@ impl fmt::Display for Key {
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
+        fmt::Debug::fmt(&self.text, f)
     }
 }
 

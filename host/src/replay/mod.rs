@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::agent::{AgentBuilder, Loaded, Purpose};
+use crate::agent::{AgentBuilder, Loaded, Purpose, Session};
 use crate::call::Toolbox;
 use crate::error::Result;
 use crate::plugin::Mounted;
@@ -20,7 +20,6 @@ use recording::Recording;
 /// A session's recorded calls. Running them changes nothing, and needs no model, secret or network.
 pub struct Replay {
     loaded: Arc<Loaded>,
-    agent_file: Option<PathBuf>,
     recordings: Vec<Recording>,
     /// The builds to use in place of the recorded ones, and their files, by plugin.
     builds: BTreeMap<String, (Arc<Mounted>, PathBuf)>,
@@ -43,14 +42,17 @@ pub struct Replayed {
 impl Replay {
     /// Reads the calls of one of an agent's sessions.
     pub async fn open(agent: AgentBuilder, session: &str) -> Result<Self> {
-        let agent_file = agent.file.clone();
-        let agent = agent.build_for(Purpose::Replaying).await?;
-        let (head, loaded) = (agent.session(session).existing().await?, agent.loaded());
+        Self::of(&agent.build_for(Purpose::Replaying).await?.session(session)).await
+    }
+
+    /// Reads the calls of a session of an agent that is already built.
+    pub async fn of(session: &Session) -> Result<Self> {
+        let (agent, head) = (&session.agent, session.existing().await?);
+        let loaded = agent.loaded();
         let (records, blobs) = (agent.store().records(&head, None).await?, agent.store().blobs(&head).await?);
         Ok(Self {
             recordings: recording::all(&records, &blobs, &loaded.settings.history)?,
             loaded,
-            agent_file,
             builds: BTreeMap::new(),
         })
     }

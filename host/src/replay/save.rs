@@ -16,7 +16,8 @@ impl Replay {
         let path = path.as_ref();
         let mut file =
             TestFile { hooks: (!self.loaded.settings.hooks.is_empty()).then_some(false), ..TestFile::default() };
-        file.agent = self.agent_file.as_deref().map(|agent| relative_to(path, agent)).transpose()?.map(PathBuf::from);
+        file.agent =
+            self.loaded.builder.file.as_deref().map(|agent| relative_to(path, agent)).transpose()?.map(PathBuf::from);
         for test in self.recordings.iter().flat_map(|recording| &recording.test) {
             let name = &test.plugin.0;
             let own = self.loaded.settings.plugins.get(name).and_then(|settings| settings.path.as_ref());

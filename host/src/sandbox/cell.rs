@@ -70,6 +70,11 @@ impl Sandbox {
         let Setting { host, reach, limits, world } = setting;
         let permit = self.cells.acquire().await.ok();
         let folders = if world.stubs.is_some() { &[][..] } else { &reach.folders };
+        if folders.iter().any(|folder| folder.write) {
+            host.effect().await?;
+        }
+
+        let started = Instant::now();
         let seed = world.seed.unwrap_or_else(|| Seed(rand::random()));
         let logs = Logs::new(limits.logs);
 
@@ -88,11 +93,6 @@ impl Sandbox {
                 CallError::tool(format!("cannot open the folder granted as `{}`: {error}", folder.guest))
             })?;
         }
-        if folders.iter().any(|folder| folder.write) {
-            host.effect().await?;
-        }
-
-        let started = Instant::now();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let mut http = WasiHttpCtx::new();

@@ -183,7 +183,7 @@ impl Component {
                 let call = instance.get_typed_func::<(&str, &str), (Result<String, String>,)>(&mut *store, call)?;
                 Ok(call.call_async(store, (tool, args.as_str())).await?.0)
             }
-            Exports::Plain(functions) => functions.call(store, instance, tool, args).await,
+            Exports::Plain(functions) => Box::pin(functions.call(store, instance, tool, args)).await,
         });
         let result = returned.await.and_then(|returned| {
             let text = returned.map_err(|message| {

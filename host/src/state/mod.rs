@@ -13,7 +13,7 @@ pub use grants::Grants;
 pub(crate) use grants::{Access, Grant};
 pub(crate) use pattern::Pattern;
 pub use reducer::Reducer;
-pub(crate) use reducer::{Change, Changes, apply_record, overlay};
+pub(crate) use reducer::{Change, Changes, apply_record, apply_to_run, overlay};
 pub(crate) use rules::Rules;
 pub use rules::{ContextRule, KeyRule};
 pub(crate) use schema::Schema;

@@ -50,7 +50,7 @@ impl KeyRule {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ContextRule {
-    required: bool,
+    pub(crate) required: bool,
     schema: Option<Json>,
 }
 

@@ -153,7 +153,7 @@ impl Transaction {
             self.load(&key).await?;
         }
         self.trace(&key);
-        self.footprint.reads.insert(key.to_string());
+        self.footprint.reads.insert(key.clone().into());
         Ok(self.current(&key).or_else(|| self.view.rules.initial(&key)))
     }
 

@@ -99,6 +99,17 @@ impl Store {
         self.db.query(query.brief(head.runs() - after <= 16)).await?.into_iter().map(|mut row| row.json()).collect()
     }
 
+    /// The records of the run with this id, which is hexadecimal digits; none if there is no such run.
+    pub async fn records_of_run(&self, head: &Head, id: &str) -> Result<Vec<Record>> {
+        let query = sql!(
+            "SELECT record FROM toolcell_journal WHERE session = $1
+             AND run = (SELECT min(run) FROM toolcell_journal WHERE session = $1 AND record LIKE $2) ORDER BY position",
+            head.serial,
+            format!(r#"{{"start":{{"run":"{id}"%"#),
+        );
+        self.db.query(query).await?.into_iter().map(|mut row| row.json()).collect()
+    }
+
     /// The values that the session's traces name by hash.
     pub async fn blobs(&self, head: &Head) -> Result<BTreeMap<String, Json>> {
         let rows =

@@ -246,11 +246,11 @@ impl Ledger for Memory {
         Ok(Vec::new())
     }
 
-    async fn commit(&self, record: Record, written: Vec<(Key, Option<Json>)>, _: Vec<Lock>) -> Result<()> {
-        if record.call().is_some() && lock(&self.stubs.missed).is_empty() {
+    async fn commit(&self, record: &Record, _: &[Lock]) -> Result<()> {
+        if let Some(call) = record.call().filter(|_| lock(&self.stubs.missed).is_empty()) {
             let mut values = lock(&self.values);
             values.retain(|key, _| key.scope() != Scope::Call);
-            for (key, value) in written {
+            for (key, value) in call.changes() {
                 match value {
                     Some(value) => values.insert(key, value),
                     None => values.remove(&key),

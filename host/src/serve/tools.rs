@@ -1,0 +1,50 @@
+//! What the agent is, and whether it is well.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde_json::{Value, json};
+
+use super::App;
+use super::failure::Failure;
+use crate::call::ToolSpec;
+use crate::store::Listing;
+
+/// Tools and grants. It names secrets and variables, and shows neither their values nor the host's paths.
+pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Value> {
+    let loaded = app.agent.loaded();
+    let tool = |spec: &ToolSpec| {
+        let (mut tool, terms) = (json!(spec), &loaded.toolbox.find(&spec.name).ok()?.terms);
+        (tool["plugin"], tool["approve"]) =
+            (json!(terms.plugin.as_ref().map(|(name, _)| name)), terms.needs_approval.into());
+        Some(tool)
+    };
+    let plugins = loaded.settings.plugins.iter().map(|(name, plugin)| {
+        json!({
+            "name": name,
+            "digest": loaded.plugins.get(name).map(|mounted| &mounted.plugin.digest),
+            "read": plugin.read,
+            "write": plugin.write,
+            "http": plugin.http,
+            "dirs": Value::from_iter(plugin.dirs.iter().map(|dir| json!({"guest": dir.guest, "write": dir.write}))),
+            "secrets": Value::from_iter(plugin.secrets.iter().map(|secret| json!({"origin": secret.origin, "header": secret.header}))),
+            "env": Vec::from_iter(plugin.env.keys()),
+        })
+    });
+    Json(json!({
+        "agent": app.agent.name(),
+        "context": Value::from_iter(loaded.settings.context.iter().map(|(key, rule)| json!({"key": key, "required": rule.required}))),
+        "tools": Value::from_iter(loaded.toolbox.offered.iter().filter_map(tool)),
+        "plugins": Value::from_iter(plugins),
+    }))
+}
+
+pub(super) async fn health(State(app): State<Arc<App>>) -> Result<Json<Value>, Failure> {
+    let probe = app.agent.store().sessions(Listing { limit: Some(1), ..Listing::default() });
+    match tokio::time::timeout(std::time::Duration::from_secs(3), probe).await {
+        Ok(Ok(_)) => Ok(Json(json!({"status": "ok"}))),
+        // This route needs no token, so it does not say which database.
+        _ => Err(Failure::new(axum::http::StatusCode::SERVICE_UNAVAILABLE, "store", "the database does not answer")),
+    }
+}
