@@ -154,6 +154,30 @@ async def test_an_approval_holds_only_for_the_tool_that_asked(peer):
         assert value(await call("view_cart")) == {"apple": 1}
 
 
+async def test_a_call_made_while_a_person_decides(peer):
+    async def view():
+        seen.append(value(await call("view_cart")))
+
+    async def answer(*_):
+        group.start_soon(view)
+        # The old revision holds that call until this answer.
+        with anyio.move_on_after(0.5 if peer.revision == OLD else PATIENCE):
+            while not seen:
+                await anyio.sleep(0.02)
+        return types.ElicitResult(action="accept", content={})
+
+    seen = []
+    async with peer.connect(elicitation_callback=answer) as (_, call):
+        await call("add_item", item="apple")
+        async with anyio.create_task_group() as group:
+            cleared = await call("clear_cart")
+    if peer.revision == OLD:
+        assert (value(cleared), seen) == ({}, [{}])
+    else:
+        assert "call again" in error(cleared)
+        assert seen == [{"apple": 1}]
+
+
 async def test_a_client_without_elicitation_is_refused(peer):
     async with peer.connect() as (_, call):
         await call("add_item", item="apple")
