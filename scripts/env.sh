@@ -8,7 +8,7 @@ cd "$root"
 # Linters, compilers and models that the scripts install. Delete it to start afresh.
 dev_cache=${TOOLCELL_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/toolcell-dev}
 mkdir -p "$dev_cache/bin"
-export PATH=$dev_cache/bin:$PATH
+export PATH=$dev_cache/bin:$dev_cache/node/bin:$PATH
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 
 step() { printf '\n== %s\n' "$*" >&2; }

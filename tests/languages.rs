@@ -5,7 +5,7 @@ use toolcell::PluginSettings;
 use crate::support::*;
 
 macro_rules! in_each_language {
-    ($($language:ident: $tools:literal),*) => {$(
+    ($($language:ident: $layout:expr),*) => {$(
         mod $language {
             #[test]
             fn passes_the_shared_tests() {
@@ -14,13 +14,20 @@ macro_rules! in_each_language {
 
             #[test]
             fn a_new_plugin_and_the_manuals_code_build() {
-                super::a_new_plugin_and_the_manuals_code_build(stringify!($language), $tools);
+                super::a_new_plugin_and_the_manuals_code_build(stringify!($language), $layout);
             }
         }
     )*};
 }
 
-in_each_language!(rust: "src/lib.rs", python: "tools.py", typescript: "tools.ts", go: "tools.go", c: "tools.c");
+// Each language's file of tools, its file of native tests, and the command that runs those.
+in_each_language!(
+    rust: ["src/lib.rs", "src/tests.rs", "cargo test --quiet --lib 2>&1 | grep 'ok. [1-9]'"],
+    python: ["tools.py", "test_tools.py", "pytest"],
+    typescript: ["tools.ts", "tools.test.ts", "npm test"],
+    go: ["tools.go", "tools_test.go", "go test"],
+    c: ["tools.c", "tools_test.c", "cc *.c toolcell/*.c -o tools_test && ./tools_test"]
+);
 
 fn cart(language: &str) -> std::path::PathBuf {
     guest(format!("cart-{language}").trim_end_matches("-rust"))
@@ -42,7 +49,7 @@ fn passes_the_shared_tests(language: &str) {
     assert_ne!(draw(), draw());
 }
 
-fn a_new_plugin_and_the_manuals_code_build(language: &str, tools: &str) {
+fn a_new_plugin_and_the_manuals_code_build(language: &str, [tools, native_tests, native_command]: [&str; 3]) {
     let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("scaffold");
     let project = Project::empty().with_env("CARGO_TARGET_DIR", target.display());
     project.run(&["new", "my plugin", "--lang", language]).succeeded();
@@ -51,9 +58,12 @@ fn a_new_plugin_and_the_manuals_code_build(language: &str, tools: &str) {
     assert_eq!(project.json(&["build", "my plugin"])["changed"], false);
 
     let page = std::fs::read_to_string(root().join(format!("docs/{language}.md"))).unwrap();
-    let blocks: Vec<_> =
-        page.split(&format!("```{language}\n")).skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    project.write(&format!("my plugin/{tools}"), blocks.join("\n"));
+    for (file, tag) in [(tools, language.to_owned()), (native_tests, format!("{language} test"))] {
+        let blocks: Vec<_> =
+            page.split(&format!("```{tag}\n")).skip(1).map(|block| block.split("```").next().unwrap()).collect();
+        project.write(&format!("my plugin/{file}"), blocks.join("\n"));
+    }
+    Output::of(project.program("sh", &["-c", native_command]).current_dir(project.path("my plugin"))).succeeded();
     assert_eq!(project.json(&["build", "my plugin"])["changed"], true);
     assert!(project.json(&["inspect", "my plugin"])["tools"].as_array().unwrap().len() > 1);
 }

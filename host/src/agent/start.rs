@@ -96,7 +96,7 @@ impl Session {
         let given = self.given.clone()?;
         loaded.toolbox.check_given(&given)?;
         self.output_schema.as_ref().map(Schema::new).transpose()?;
-        let output_schema = self.output_schema.clone();
+        let output_schema = self.output_schema.as_ref().map(Json::new).transpose()?;
         let start = Start {
             run: self.keyed_id().unwrap_or_else(new_id),
             at: now(),

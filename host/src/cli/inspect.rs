@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use toolcell::{Harness, Json, Plugin};
+use toolcell::{CallErrorKind, Harness, Json, Plugin};
 
 use super::args::{Assignment, text_or_stdin};
 use super::{Context, Exit, show};
@@ -50,6 +50,12 @@ pub(super) async fn call(context: &Context, args: CallArgs) -> Result<Exit> {
     let call = harness.call(&args.tool, arguments).await;
     match (&call.result, &call.error) {
         _ if context.globals.json => context.terminal.json(&call)?,
+        // With no agent there are no hooks, so only a request can be rejected.
+        (_, Some(error)) if error.kind == CallErrorKind::Rejected && context.globals.agent.is_none() => {
+            context.terminal.error(format_args!(
+                "{error}\n  help: a tool alone has no network; give `-a FILE` to use an agent's grants"
+            ));
+        }
         (_, Some(error)) => context.terminal.error(error),
         (result, None) => context.terminal.json(result)?,
     }

@@ -176,7 +176,9 @@ impl<W: Wire> Client<W> {
         }
         match wire.finish() {
             Ok((reply, turn)) => Ok(Reply {
-                native: turn.map(|turn| Native { model: self.label.clone(), turn: Json::of(&turn) }),
+                native: turn
+                    .and_then(|turn| Json::new(&turn).ok())
+                    .map(|turn| Native { model: self.label.clone(), turn }),
                 ..reply
             }),
             Err(Unfinished::Stopped) => Err(Fault::passing("the model's answer stopped before its end")),

@@ -153,7 +153,7 @@ fn spec(tool: Declared) -> Result<ToolSpec> {
         reads: patterns(tool.reads),
         writes: patterns(tool.writes),
         origins: tool.origins,
-        description: tool.description,
+        description: excerpt(&tool.description, 64 << 10),
         name: tool.name,
     })
 }

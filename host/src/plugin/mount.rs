@@ -77,7 +77,7 @@ impl Plugin {
         let folders = each("dirs", dirs, |dir| protected.check(dir))?;
         let env = each("env", &settings.env, |(name, value)| Ok((name.clone(), expand(value)?)))?;
         let config =
-            each("config", &settings.config, |(key, value)| Ok((Key::new(Scope::Config, key)?, value.clone())))?;
+            each("config", &settings.config, |(key, value)| Ok((Key::new(Scope::Config, key)?, Json::new(value)?)))?;
         let terms = Terms {
             grants: Some(grants),
             config: Arc::new(config.into_iter().collect()),

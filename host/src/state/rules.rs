@@ -99,7 +99,10 @@ impl Rules {
         let schema = rule.schema.as_ref().map(Schema::new).transpose()?;
         if let Some(initial) = &rule.initial {
             let bad = |why| Error::config(format!("the initial value does not fit: {why}"));
-            rule.reducer.apply(None, initial).map_err(|error| bad(error.to_string()))?;
+            // One that came from code has not been held to the limits that the journal is read under.
+            Json::new(initial)
+                .and_then(|initial| rule.reducer.apply(None, &initial))
+                .map_err(|error| bad(error.to_string()))?;
             schema.iter().try_for_each(|schema| schema.check(initial)).map_err(bad)?;
         }
         self.keys.push(Rule { pattern, initial: rule.initial.clone(), schema, reducer: rule.reducer });

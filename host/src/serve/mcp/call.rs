@@ -65,7 +65,8 @@ impl Mcp {
             .transpose()
             .map_err(|failure| ErrorData::internal_error(failure.message, None))?;
         Waiting::of(request.request_state.as_deref(), &request.name)?;
-        let _turn = self.turn.lock().await;
+        let turn = context.ct.run_until_cancelled(self.turn.lock()).await;
+        let _turn = turn.ok_or_else(|| ErrorData::invalid_request("the request was cancelled", None))?;
         let toolbox = own.agent.loaded().toolbox.clone();
         let answer = if dialect.has_handles && request.name == NEW_SESSION {
             new_session(own, context).await
