@@ -1,0 +1,83 @@
+// Tokens per run: stacked bars, and the same figures as a table.
+
+import { h, svg } from "./dom.js";
+import { count, totalTokens } from "./format.js";
+import { empty, table, tableRow } from "./widgets.js";
+/** @import { Run } from "./types.js" */
+
+const [WIDTH, HEIGHT] = [320, 170];
+const [LEFT, TOP, BOTTOM] = [38, 8, 150];
+const MAX_LABELS = 8;
+
+/** @param {Run[]} runs */
+export function chartView(runs) {
+  const most = runs.reduce((most, run) => Math.max(most, totalTokens(run.usage)), 0);
+  if (most === 0) return [empty("No run of this session has used tokens yet.")];
+  const heading = h(
+    "header",
+    { class: "row" },
+    h("h3", {}, "Tokens per run"),
+    h("span", { class: "legend input end" }, "Input"),
+    h("span", { class: "legend output" }, "Output"),
+  );
+  const rows = runs.map(({ usage }, index) => {
+    const figures = [usage.input_tokens, usage.output_tokens, totalTokens(usage)];
+    return tableRow(String(index + 1), ...figures.map((figure) => figure.toLocaleString()));
+  });
+  const figures = table("figures", ["Run", "Input", "Output", "Total"], rows);
+  return [h("section", { class: "group" }, heading, chart(runs, most), figures)];
+}
+
+/**
+ * @param {Run[]} runs
+ * @param {number} most
+ */
+function chart(runs, most) {
+  const step = roundStep(most / 4);
+  const ticks = Math.ceil(most / step);
+  const scale = (BOTTOM - TOP) / (ticks * step);
+  const grid = Array.from({ length: ticks + 1 }, (_, tick) => {
+    const y = BOTTOM - tick * step * scale;
+    const label = (tick * step).toLocaleString([], { notation: "compact" });
+    const line = svg("line", { x1: LEFT, x2: WIDTH, y1: y, y2: y });
+    return svg("g", {}, line, svg("text", { x: LEFT - 6, y: y + 3, "text-anchor": "end" }, label));
+  });
+
+  const pitch = (WIDTH - LEFT) / runs.length;
+  const width = Math.min(pitch * 0.7, 32);
+  const labelEvery = Math.ceil(runs.length / MAX_LABELS);
+  const bars = runs.map(({ usage }, index) => {
+    const middle = LEFT + pitch * (index + 0.5);
+    const [x, input, output] = [
+      middle - width / 2,
+      usage.input_tokens * scale,
+      usage.output_tokens * scale,
+    ];
+    return svg(
+      "g",
+      {},
+      svg("title", {}, `Run ${index + 1}: ${usage.input_tokens} in, ${usage.output_tokens} out`),
+      svg("rect", { class: "input", x, width, y: BOTTOM - input, height: input }),
+      svg("rect", { class: "output", x, width, y: BOTTOM - input - output, height: output }),
+      index % labelEvery === 0 &&
+        svg("text", { x: middle, y: HEIGHT - 5, "text-anchor": "middle" }, String(index + 1)),
+    );
+  });
+
+  const label = `Tokens per run: ${count(runs.length, "run")}, the largest of ${count(most, "token")}. A table follows.`;
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label },
+    ...grid,
+    ...bars,
+  );
+}
+
+/**
+ * The first of 1, 2, 5, 10, 20, 50… that is at least `least`.
+ * @param {number} least
+ */
+function roundStep(least) {
+  const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
