@@ -144,3 +144,14 @@ fn chat_asks_a_person_at_a_terminal() {
     terminal.finish().succeeded();
     assert_eq!(project.get("cart"), json!({"apple": 1}));
 }
+
+#[tokio::test]
+async fn a_plugin_that_has_gone_fails_only_its_own_calls() {
+    let cart = toolcell::PluginSettings::path(guest("cart")).write("session:cart");
+    let agent = obedient().plugin("probe", probe().approve("text")).plugin("cart", cart).build().await.unwrap();
+    let waiting = calls(&agent.session("s"), json!([["text", {"length": 1}], ["view_cart", {}]])).await;
+    agent.unload_plugin("cart").await.unwrap();
+    let run = agent.session("s").run(Input::Approve(waiting.pending[0].id.clone())).await.unwrap();
+    assert_eq!(results(&run), json!(["x", {"failed": "unknown-tool"}]));
+    assert_has(run.calls[1].result().unwrap_err(), "no plugin `cart`");
+}

@@ -1,6 +1,8 @@
 //! Hooks, as library code and as a plugin's tools.
 
-use toolcell::{Agent, CallError, Hook, HookPoint, Reply, RunErrorKind, TestClient, Verdict};
+use std::time::Duration;
+
+use toolcell::{Agent, CallError, History, Hook, HookPoint, Input, Reply, RunErrorKind, TestClient, Verdict};
 
 use crate::support::*;
 
@@ -130,13 +132,62 @@ async fn a_calls_hooks_share_its_transaction_and_its_call_scope() {
 }
 
 #[tokio::test]
-async fn a_rejected_message_never_reaches_the_model() {
-    let guard = Hook::new(HookPoint::BeforeRun, |event, _| async move {
-        Ok(if event.message.unwrap() == "bad" { Verdict::Reject("not that".into()) } else { Verdict::Continue })
+async fn what_a_guard_rejects_or_has_yet_to_pass_never_reaches_the_model_nor_takes_a_place_in_history() {
+    for point in [HookPoint::BeforeRun, HookPoint::BeforeModel, HookPoint::AfterRun] {
+        let guard = Hook::new(point, |event, _| async move {
+            let text = json!(event).to_string();
+            if text.contains("slow") {
+                std::future::pending::<()>().await;
+            }
+            Ok(if text.contains("bad") { Verdict::Reject("not that".into()) } else { Verdict::Continue })
+        });
+        let agent =
+            Agent::builder("test").hook(guard).history(History::all().runs(3)).run_timeout(Duration::from_secs(1));
+        let client = TestClient::new(agent).await.unwrap();
+        let _ = client.reply(Reply::text("hi")).run("first").await.unwrap();
+        for (text, kind) in [("bad", RunErrorKind::Rejected), ("slow", RunErrorKind::Budget)] {
+            let message =
+                if point == HookPoint::AfterRun { (client.reply(Reply::text(text)), "say it").1 } else { text };
+            assert_eq!(client.run(message).await.unwrap().error.unwrap().kind, kind);
+        }
+        for _ in 0..5 {
+            let _ = client.run(Input::Call("direct".into(), "{}".parse().unwrap())).await.unwrap();
+        }
+        assert_eq!(client.reply(Reply::text("ok")).run("last").await.unwrap().text(), "ok");
+        let sent: Vec<_> = client
+            .requests()
+            .pop()
+            .unwrap()
+            .messages
+            .into_iter()
+            .map(|message| message.text)
+            .filter(|text| text != "say it")
+            .collect();
+        assert_eq!(sent, ["first", "hi", "last"], "{point}");
+    }
+}
+
+#[tokio::test]
+async fn replaced_messages_are_not_journalled() {
+    let rewrite = Hook::new(HookPoint::BeforeModel, |_, state| async move {
+        state.set("hooked", &true).await?;
+        Ok(Verdict::Replace(json!([{"role": "user", "text": "rewritten"}])))
     });
-    let client = TestClient::new(Agent::builder("test").hook(guard)).await.unwrap();
-    let error = client.run("bad").await.unwrap().error.unwrap();
-    assert_eq!((error.kind, &*error.message), (RunErrorKind::Rejected, "not that"));
-    let _ = client.reply(Reply::text("ok")).run("good").await.unwrap();
-    assert_eq!(client.requests().iter().map(|request| request.messages.len()).collect::<Vec<_>>(), [1]);
+    let client = TestClient::new(Agent::builder("test").hook(rewrite.writes("hooked"))).await.unwrap();
+    let _ = client.reply(Reply::text("ok")).run("go").await.unwrap();
+    let export = client.session().export().await.unwrap();
+    assert_eq!(
+        (&*client.requests()[0].messages[0].text, export.contains("hooked"), export.contains("rewritten")),
+        ("rewritten", true, false)
+    );
+}
+
+#[tokio::test]
+async fn a_rejected_call_owns_up_to_its_hooks_effect() {
+    let notify = Hook::new(HookPoint::BeforeCall, |_, state| async move {
+        Ok(state.begin_effect().await.map(|()| Verdict::Continue)?)
+    });
+    let session = obedient().plugin("probe", probe().approve("text")).hook(notify).build().await.unwrap().session("s");
+    let waiting = calls(&session, json!([["text", {"length": 1}]])).await;
+    assert!(session.run(Input::Reject(waiting.pending[0].id.clone())).await.unwrap().calls[0].effect);
 }

@@ -199,3 +199,16 @@ fn a_session_changes_provider_and_each_gets_only_its_own_key_and_reasoning() {
     );
     assert!(!request.body.contains("Hmm."));
 }
+
+#[tokio::test]
+async fn a_turn_too_deep_to_keep_leaves_the_session_readable() {
+    let input: Value = format!(r#"{{"a": {}{}}}"#, "[".repeat(98), "]".repeat(98)).parse().unwrap();
+    let blocks = [
+        (json!({"type": "redacted_thinking"}), &[][..]),
+        (json!({"type": "tool_use", "id": "a", "name": "view_cart", "input": input}), &[]),
+    ];
+    let server = Server::answering([anthropic_turn(&blocks, "tool_use"), anthropic_turn(&[], "end_turn")]);
+    let session = shop(model(Provider::Anthropic, &server)).await;
+    let _ = session.run("go").await.unwrap();
+    assert_eq!(session.transcript().await.unwrap().runs[0].calls[0].args, input);
+}

@@ -56,6 +56,8 @@ async fn a_bad_import_changes_nothing(db: Db) {
         (with(&|export| export["blobs"] = json!({})), "missing or altered"),
         (with(&|export| drop(export["journal"].as_array_mut().unwrap().remove(3))), "out of place"),
         (export.to_string()[..500].to_owned(), "cut short"),
+        (with(&|export| export["state"]["n"] = json!("x".repeat(1 << 20))), "over the limit"),
+        (with(&|export| export["journal"][1]["start"]["message"] = json!(null)), "out of place"),
         (String::new(), "cut short"),
         ("{}".into(), "not a Toolcell session export"),
     ] {

@@ -135,7 +135,7 @@ impl Agent {
         let keys: std::collections::BTreeSet<_> =
             state.keys().chain(journalled.keys()).filter(|key| state.get(*key) != journalled.get(*key)).collect();
         for key in keys {
-            state.get(key).map_or(Ok(()), |value| self.loaded().toolbox.rules.check(key, value))?;
+            state.get(key).map_or(Ok(()), |value| self.check_storable(key, value))?;
             records.push(Record::Edit(Edit { key: key.clone(), value: state.get(key).cloned() }));
         }
         let values: Vec<_> = state.into_iter().map(|(key, value)| (key, Some(value))).collect();

@@ -29,16 +29,13 @@ impl Runner {
         {
             return self.answer(spent.abandon()).await;
         }
-        let toolbox = match self.pinned_toolbox().await {
-            Ok(toolbox) => toolbox,
-            Err(error) => {
-                let error = CallError::new(
-                    CallErrorKind::UnknownTool,
-                    format!("the call cannot be answered by the build that it was made for: {}", error.message()),
-                );
-                return self.answer(Call::new(&calls[0].request, Err(error))).await;
-            }
-        };
+        let (toolbox, missing) = self.pinned_toolbox().await?;
+        if let Some((why, lost)) = missing.zip(calls.iter().find(|call| toolbox.find(&call.request.tool).is_err())) {
+            let message = format!("the call cannot be answered by the build that it was made for: {}", why.message());
+            return self
+                .answer(Call::new(&lost.request, Err(CallError::new(CallErrorKind::UnknownTool, message))))
+                .await;
+        }
         let needs_approval =
             |call: &Unanswered| toolbox.find(&call.request.tool).is_ok_and(|entry| entry.terms.needs_approval);
         calls.truncate(calls.iter().position(needs_approval).map_or(usize::MAX, |first| first.max(1)));
@@ -57,7 +54,7 @@ impl Runner {
                     continue;
                 }
                 slots[at].started = true;
-                let (Unanswered { request, standing }, toolbox, ledger) =
+                let (Unanswered { request, standing, .. }, toolbox, ledger) =
                     (slots[at].call.clone(), toolbox.clone(), ledger.clone());
                 self.events.send(|| Event::CallStarted(request.clone()));
                 let span = spans::call(&request);
@@ -91,8 +88,8 @@ impl Runner {
         Ok(())
     }
 
-    /// The tools as the model saw them. They differ from the agent's only when a run is resumed.
-    async fn pinned_toolbox(&self) -> Result<Arc<Toolbox>> {
+    /// The tools as the model saw them, and why any is missing. They differ from the agent's only when a run is resumed.
+    async fn pinned_toolbox(&self) -> Result<(Arc<Toolbox>, Option<Error>)> {
         let pins =
             self.journal.run(|run| last_reply(run).map(|(replied, _)| replied.plugins.clone())).unwrap_or_default();
         let loaded = &self.loaded;
@@ -100,12 +97,22 @@ impl Runner {
             .iter()
             .all(|(name, digest)| loaded.plugins.get(name).is_some_and(|mounted| mounted.plugin.digest == *digest))
         {
-            return Ok(loaded.toolbox.clone());
+            return Ok((loaded.toolbox.clone(), None));
         }
-        let mut plugins = loaded.plugins.clone();
+        let (mut plugins, mut missing) = (loaded.plugins.clone(), None);
         for (name, digest) in pins {
-            plugins.insert(name.clone(), loaded.build_of(&name, &digest).await?);
+            plugins.remove(&name);
+            match loaded.build_of(&name, &digest).await {
+                Ok(build) => plugins.extend([(name, build)]),
+                Err(error) => missing = Some(error),
+            }
         }
-        loaded.toolbox_of(&plugins)
+        match loaded.toolbox_of(&plugins) {
+            Ok(toolbox) => Ok((toolbox, missing)),
+            // A hook has gone with its plugin, and no call may run without it.
+            Err(error) => {
+                Ok((Toolbox::new(loaded.toolbox.rules.clone(), Vec::new(), &[])?.into(), missing.or(Some(error))))
+            }
+        }
     }
 }

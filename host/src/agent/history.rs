@@ -4,9 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
+use super::next::{has_ended, last_reply};
 use crate::call::HookPoint;
 use crate::document::size;
-use crate::record::{Call, CallErrorKind, Json, Message, Record, Role, Start, ToolCall, sha256, split_runs};
+use crate::record::{
+    Call, CallErrorKind, End, Json, Message, Record, Role, RunErrorKind, Start, ToolCall, sha256, split_runs,
+};
 
 /// How much of the past the model is sent: the `[history]` table. The run in progress is always sent whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -60,9 +63,18 @@ impl History {
         self.runs.or(self.messages).map(u64::from)
     }
 
+    /// Whether `records` has as many ended runs of the conversation as the window can reach.
+    pub(super) fn is_covered_by(&self, records: &[Record]) -> bool {
+        let told = split_runs(records).filter(|(start, run)| has_ended(run) && is_told(start, run)).count();
+        self.reach().is_some_and(|reach| told as u64 >= reach)
+    }
+
     /// The messages for the next request of the last run in `records`.
     pub(super) fn window(&self, records: &[Record]) -> Vec<Message> {
-        let mut runs = split_runs(records).rev().map(|(start, run)| of_run(start, run, self.result_bytes));
+        let mut runs = split_runs(records)
+            .rev()
+            .filter(|(start, run)| is_told(start, run))
+            .map(|(start, run)| of_run(start, run, self.result_bytes));
         let mut kept = Vec::from_iter(runs.next());
         let mut calls_left = self.tool_calls.map_or(usize::MAX, |calls| calls as usize);
         let mut room = self.messages.filter(|_| self.runs.is_none()).map_or(usize::MAX, |messages| messages as usize);
@@ -84,16 +96,22 @@ pub(crate) fn runtime_messages(history: &History, records: &[Record]) -> Json {
     Json::of(&History::all().result_bytes(history.result_bytes).window(records))
 }
 
+/// Whether a run is part of the conversation. What a guard turned away, or had yet to see, must not reach the model
+/// through the next run, where it could also get every later request turned away.
+fn is_told(start: &Start, records: &[Record]) -> bool {
+    let is_guard =
+        |call: &Call| [HookPoint::BeforeRun, HookPoint::BeforeModel].iter().any(|point| call.id == point.hook_id());
+    let turned_away = records.iter().any(|record| matches!(record, Record::Hook(call) if !call.ok && is_guard(call)));
+    start.message.is_some() && !turned_away && (last_reply(records).is_some() || !has_ended(records))
+}
+
 fn of_run(start: &Start, records: &[Record], result_bytes: usize) -> Vec<Message> {
-    let Some(said) = &start.message else { return Vec::new() };
-    let mut messages = vec![Message::new(Role::User, said)];
     let answers: HashMap<&str, &Call> = records.iter().filter_map(Record::call).map(|call| (&*call.id, call)).collect();
-    match answers.get(&*HookPoint::BeforeRun.hook_id()) {
-        // What a guard turned away must not reach the model through the next run.
-        Some(hooks) if !hooks.ok => return Vec::new(),
-        Some(Call { result: Some(replaced), .. }) => messages[0].text = replaced.to_text().into_owned(),
-        _ => {}
-    }
+    let replaced =
+        answers.get(&*HookPoint::BeforeRun.hook_id()).and_then(|hooks| hooks.result.as_ref()).map(Json::to_text);
+    let mut messages =
+        vec![Message::new(Role::User, replaced.as_deref().or(start.message.as_deref()).unwrap_or_default())];
+    let is_answer = |last: &mut Message| last.role == Role::Assistant && last.calls.is_empty();
     for record in records {
         match record {
             Record::Correction(text) => messages.push(Message::new(Role::System, text)),
@@ -114,9 +132,13 @@ fn of_run(start: &Start, records: &[Record], result_bytes: usize) -> Vec<Message
                 messages.extend(results.unwrap_or_default());
             }
             // The conversation goes on from what the person was given.
-            Record::Hook(hooks) if hooks.id == HookPoint::AfterRun.hook_id() => {
-                messages.pop_if(|last| last.role == Role::Assistant && (hooks.result.is_some() || !hooks.ok));
+            Record::Hook(hooks) if hooks.id == HookPoint::AfterRun.hook_id() && hooks.result.is_some() => {
+                messages.pop_if(is_answer);
                 messages.extend(hooks.result.iter().map(|output| Message::new(Role::Assistant, output.to_text())));
+            }
+            // Only an answer that the model itself broke off may have been seen.
+            Record::End(End { error: Some(error), .. }) if error.kind != RunErrorKind::Model => {
+                drop(messages.pop_if(is_answer))
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use super::next::{closing, has_ended};
-use super::{Agent, runtime_messages};
+use super::{Agent, History, runtime_messages};
 use crate::call::Ledger;
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{Call, Json, Key, Record, RunError, Scope, now};
@@ -54,15 +54,17 @@ impl Memory {
 }
 
 impl Journal {
-    /// Loads the latest `runs` runs of a session whose `lock` is held.
-    pub async fn load(agent: &Agent, head: Head, lock: Lock, runs: Option<u64>) -> Result<Self> {
+    /// Loads the latest run of a session whose `lock` is held, and the earlier ones that `history` can reach.
+    pub async fn load(agent: &Agent, head: Head, lock: Lock, history: History) -> Result<Self> {
+        let mut runs = history.reach().map(|runs| runs + 1);
+        let mut records = agent.store().records(&head, runs).await?;
+        // Direct calls and rejected messages are runs too, but take no place in the window.
+        while runs.is_some_and(|runs| runs < head.info.run_count) && !history.is_covered_by(&records) {
+            runs = runs.map(|runs| runs * 4);
+            records = agent.store().records(&head, runs).await?;
+        }
         let mut memory = Memory::default();
-        agent
-            .store()
-            .records(&head, runs)
-            .await?
-            .into_iter()
-            .try_for_each(|record| memory.add(record, &head.info.session))?;
+        records.into_iter().try_for_each(|record| memory.add(record, &head.info.session))?;
         let owner = head.owner();
         Ok(Self(Arc::new(Inner {
             agent: agent.clone(),

@@ -31,6 +31,8 @@ pub(super) enum Next {
 pub(super) struct Unanswered {
     pub request: ToolCall,
     pub standing: Standing,
+    /// Whether it, or one of its hooks before it waited, began an outside effect.
+    effect: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,7 +66,7 @@ pub(super) fn next(run: &[Record], budget: Budget) -> Next {
     {
         match reply.finish {
             Finish::Cut => return fail(RunErrorKind::Model, "the model ran out of tokens before it finished\n  help: raise its output limit in `options`, or send less with [history]".into()),
-            Finish::Refused => return fail(RunErrorKind::Model, format!("the model refused to answer. {}", reply.text).trim_end().into()),
+            Finish::Refused => return fail(RunErrorKind::Model, "the model refused to answer".into()),
             Finish::Complete if reply.calls.is_empty() => return Next::Conclude(reply.text.clone()),
             Finish::Complete | Finish::Paused => {}
         }
@@ -104,7 +106,7 @@ pub(super) fn unanswered(run: &[Record]) -> Vec<Unanswered> {
         .reply
         .calls
         .iter()
-        .map(|call| Unanswered { request: call.clone(), standing: Standing::Fresh })
+        .map(|call| Unanswered { request: call.clone(), standing: Standing::Fresh, effect: false })
         .collect();
     for record in since {
         let id = match record {
@@ -115,6 +117,7 @@ pub(super) fn unanswered(run: &[Record]) -> Vec<Unanswered> {
             _ => continue,
         };
         let Some(at) = calls.iter().position(|call| call.request.id == *id) else { continue };
+        calls[at].effect |= matches!(record, Record::Effect(_));
         calls[at].standing = match (record, &calls[at].standing) {
             (Record::Effect(_), _) => Standing::Effect,
             (Record::Waiting(pending), _) => Standing::Waiting(pending.clone()),
@@ -136,6 +139,8 @@ pub(super) fn unanswered(run: &[Record]) -> Vec<Unanswered> {
 pub(super) fn hooks_done(run: &[Record], point: HookPoint) -> Option<Result<Option<Json>, CallError>> {
     let (id, since) = (point.hook_id(), last_reply(run).map_or(run, |(_, since)| since));
     since.iter().rev().find_map(|record| match record {
+        // Its replacement was not kept, and a new request is a reason to run it again.
+        Record::Hook(call) if point == HookPoint::BeforeModel && call.ok && !call.effect => None,
         Record::Hook(call) if call.id == id => Some(call.error.clone().map_or(Ok(call.result.clone()), Err)),
         Record::Effect(begun) if *begun == id => Some(Err(CallError::new(
             CallErrorKind::Rejected,
@@ -154,15 +159,12 @@ impl Unanswered {
                 "the call was interrupted after it began to change something outside. The outcome is unknown: check before trying again",
             ),
             Standing::Fresh | Standing::Approved(_) => {
-                (CallErrorKind::Interrupted, "the run stopped before the call finished. It changed nothing")
+                (CallErrorKind::Interrupted, "the run stopped before the call finished")
             }
             Standing::Waiting(_) => (CallErrorKind::Rejected, "the call was not approved"),
             Standing::Refused(_) => (CallErrorKind::Rejected, "a person rejected the call"),
         };
-        Call {
-            effect: self.standing == Standing::Effect,
-            ..Call::new(&self.request, Err(CallError::new(kind, message)))
-        }
+        Call { effect: self.effect, ..Call::new(&self.request, Err(CallError::new(kind, message))) }
     }
 }
 

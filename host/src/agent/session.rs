@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::journal::Journal;
 use super::next::has_ended;
 use super::start::{MAX_INPUT_BYTES, check_user};
-use super::{Agent, Input, RunStream, StoredState};
+use super::{Agent, History, Input, RunStream, StoredState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{Json, Key, Run, RunError, RunErrorKind, Scope, Transcript, check_name};
 use crate::state::Values;
@@ -122,7 +122,8 @@ impl Session {
         self.existing().await.map(drop)?;
         let lock = self.agent.store().lock_session(&self.id).await?;
         let close = async {
-            let journal = Journal::load(&self.agent, self.existing().await?, lock.clone(), Some(1)).await?;
+            let journal =
+                Journal::load(&self.agent, self.existing().await?, lock.clone(), History::all().runs(0)).await?;
             let was_open = !journal.run(has_ended);
             journal.close(RunError::new(RunErrorKind::Cancelled, "the run was cancelled")).await.map(|()| was_open)
         };

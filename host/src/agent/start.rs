@@ -8,7 +8,7 @@ use super::journal::Journal;
 use super::next::{Standing, has_ended, unanswered};
 use super::runner::{Runner, pins};
 use super::stream::Events;
-use super::{Event, Loaded, Session};
+use super::{Event, History, Loaded, Session};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Model;
 use crate::record::{
@@ -147,8 +147,8 @@ impl Session {
             head.info.user.clone_from(&self.user);
         }
         check_user(&head, self.user.as_deref())?;
-        let runs = if model.is_some() { loaded.settings.history.reach().map(|runs| runs.max(1)) } else { Some(1) };
-        let journal = Journal::load(&self.agent, head, lock.clone(), runs).await?;
+        let history = if model.is_some() { loaded.settings.history } else { History::all().runs(0) };
+        let journal = Journal::load(&self.agent, head, lock.clone(), history).await?;
         journal.close(RunError::new(RunErrorKind::Cancelled, "a new run began before this one ended")).await?;
         let before = journal.head().await;
         journal.append(records).await?;
@@ -156,13 +156,7 @@ impl Session {
     }
 
     async fn resume_with(&self, input: &Input, loaded: Arc<Loaded>, lock: &Lock, events: Events) -> Result<Runner> {
-        let journal = Journal::load(
-            &self.agent,
-            self.existing().await?,
-            lock.clone(),
-            loaded.settings.history.reach().map(|runs| runs + 1),
-        )
-        .await?;
+        let journal = Journal::load(&self.agent, self.existing().await?, lock.clone(), loaded.settings.history).await?;
         let (start, waiting) = journal.run(|run| match run.first() {
             Some(Record::Start(start)) if !has_ended(run) => Ok((
                 start.clone(),

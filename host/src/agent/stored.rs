@@ -22,6 +22,16 @@ pub struct StoredState {
     owner: Owner,
 }
 
+impl Agent {
+    /// Checks a value that a caller wants stored.
+    pub(super) fn check_storable(&self, key: &Key, value: &Json) -> Result<()> {
+        if value.len() > MAX_INPUT_BYTES {
+            return Err(Error::invalid(format!("the value of `{key}` is over the limit of 1 MiB")));
+        }
+        self.loaded().toolbox.rules.check(key, value)
+    }
+}
+
 impl StoredState {
     pub(super) fn new(agent: Agent, owner: Owner) -> Self {
         Self { agent, owner }
@@ -65,10 +75,7 @@ impl StoredState {
     /// Stores a value. It skips the key's reducer, but not its schema.
     pub async fn set(&self, key: &str, value: &(impl Serialize + Sync + ?Sized)) -> Result<()> {
         let (key, value): (Key, _) = (key.parse()?, Json::new(value)?);
-        if value.len() > MAX_INPUT_BYTES {
-            return Err(Error::invalid(format!("the value of `{key}` is over the limit of 1 MiB")));
-        }
-        self.agent.loaded().toolbox.rules.check(&key, &value)?;
+        self.agent.check_storable(&key, &value)?;
         self.write(key, Some(value)).await
     }
 

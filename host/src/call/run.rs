@@ -118,10 +118,9 @@ pub(crate) async fn run_hooks(
     let mut attempt = Attempt::new(toolbox, ledger, &request.id, false);
     let verdict = attempt.hooks(&hooks, &mut event, |_| Ok(())).await?;
     let mut call = attempt.finish(&request, verdict.clone().map(|_| Json::null()));
-    call.result = verdict.clone().ok().flatten();
-    // One request's messages are not worth keeping for their own sake.
-    let replaced = call.result.is_some() && event.on != HookPoint::BeforeModel;
-    if replaced || !call.ok || call.effect || call.changes().next().is_some() || !call.logs.is_empty() {
+    // Keeping each request's messages would make the journal grow with the square of the session.
+    call.result = verdict.clone().ok().flatten().filter(|_| event.on != HookPoint::BeforeModel || call.effect);
+    if call.result.is_some() || !call.ok || call.effect || call.changes().next().is_some() || !call.logs.is_empty() {
         ledger.commit(&Record::Hook(call.into()), &locks).await?;
     }
     Lock::release_all(locks).await;

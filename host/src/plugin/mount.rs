@@ -60,7 +60,8 @@ impl Plugin {
         self.tools.iter().map(|spec| Entry::new(tool(spec), terms.clone()).map(Arc::new)).collect()
     }
 
-    /// Its tools under an agent's settings. With `offline`, only tests' stubs will answer them, so no secret or folder is needed.
+    /// Its tools under an agent's settings. With `offline`, only tests' stubs will answer them, so no secret,
+    /// folder or variable is needed.
     pub(crate) fn mount(
         self,
         name: &str,
@@ -75,7 +76,8 @@ impl Plugin {
         let secrets =
             each("secrets", secrets, |secret| Secret::new(&secret.origin, &secret.header, &secret.value, &origins))?;
         let folders = each("dirs", dirs, |dir| protected.check(dir))?;
-        let env = each("env", &settings.env, |(name, value)| Ok((name.clone(), expand(value)?)))?;
+        let env = settings.env.iter().filter(|(_, value)| !offline || expand(value).is_ok());
+        let env = each("env", env, |(name, value)| Ok((name.clone(), expand(value)?)))?;
         let config =
             each("config", &settings.config, |(key, value)| Ok((Key::new(Scope::Config, key)?, Json::new(value)?)))?;
         let terms = Terms {
