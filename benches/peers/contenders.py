@@ -1,0 +1,119 @@
+"""Who is compared, and how each is started."""
+
+import json
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from model import Call
+
+INSTRUCTIONS = "You help people shop."
+MODEL = "gpt-4o-mini"
+ADD_APPLE = Call("add_item", {"item": "apple", "quantity": 1})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contender(ABC):
+    """`settings` are words that a peer's program explains. Two are common to all: `window` lets it
+    send the model only three earlier runs, and `probe` swaps `add_item` for the tools that
+    `add_slowly` and `write_then_fail` call."""
+
+    name: str
+    settings: tuple[str, ...] = ()
+
+    def using(self, *settings: str) -> Self:
+        return replace(self, settings=self.settings + settings)
+
+    @abstractmethod
+    def version(self) -> str: ...
+
+    @abstractmethod
+    def command(self, folder: Path, session: str, *, once: bool) -> list[str]:
+        """A process that stores in `folder/data`, and answers each line of its input. `once` says
+        that there will be only one."""
+
+    @abstractmethod
+    def add_slowly(self, sleep_ms: int) -> Call:
+        """Reads the count, sleeps, and writes one more."""
+
+    @abstractmethod
+    def write_then_fail(self) -> Call:
+        """Writes a count of 1, and fails."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolcell(Contender):
+    binary: Path
+    cart: Path
+    probe: Path
+
+    def version(self) -> str:
+        return subprocess.check_output([self.binary, "--version"], text=True).split()[-1]
+
+    def command(self, folder: Path, session: str, *, once: bool) -> list[str]:
+        # A running chat follows its agent file, so each choice of settings has its own.
+        file = folder / f"{'-'.join(('agent', *self.settings))}.toml"
+        if not file.exists():
+            file.write_text(self._agent_file())
+        verb = ["run", "-"] if once else ["chat"]
+        return [str(self.binary), "--agent", str(file), *verb, "--session", session]
+
+    def _agent_file(self) -> str:
+        if "probe" in self.settings:
+            plugin, tools, key = self.probe, ["session_increment", "session_ops"], "session:*"
+        else:
+            plugin, tools, key = self.cart, ["add_item"], "session:cart"
+        lines = [
+            'name = "shop"',
+            f'instructions = "{INSTRUCTIONS}"',
+            'db = "data/state.db"',
+            f'model = {{ provider = "openai", name = "{MODEL}" }}',
+            "history = { runs = 3 }" if "window" in self.settings else "",
+            "[plugins.cart]",
+            f"path = {json.dumps(str(plugin), ensure_ascii=False)}",
+            f"tools = {json.dumps(tools)}",
+            f'write = ["{key}"]',
+        ]
+        return "\n".join(lines)
+
+    def add_slowly(self, sleep_ms: int) -> Call:
+        return Call("session_increment", {"key": "apple", "sleep_ms": sleep_ms})
+
+    def write_then_fail(self) -> Call:
+        return Call("session_ops", {"ops": [{"set": "apple", "value": 1}, {"fail": "it failed"}]})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Peer(Contender):
+    packages: tuple[str, ...]
+
+    def version(self) -> str:
+        return ", ".join(f"{package} {version(package)}" for package in self.packages)
+
+    def command(self, folder: Path, session: str, *, once: bool) -> list[str]:
+        program = Path(__file__).parent / "agents" / f"with_{self.name.lower()}.py"
+        tool = "add_slowly" if "probe" in self.settings else "add_item"
+        return [sys.executable, str(program), str(folder / "data"), session, tool, *self.settings]
+
+    def add_slowly(self, sleep_ms: int) -> Call:
+        return Call("add_slowly", {"sleep_ms": sleep_ms, "fail": False})
+
+    def write_then_fail(self) -> Call:
+        return Call("add_slowly", {"sleep_ms": 0, "fail": True})
+
+
+PEERS = [
+    Peer(
+        name="LangGraph",
+        packages=("langgraph", "langgraph-checkpoint-sqlite", "langchain-openai", "openai"),
+    ),
+    Peer(name="Agno", packages=("agno", "SQLAlchemy", "openai")),
+    Peer(
+        name="LlamaIndex",
+        packages=("llama-index-core", "llama-index-llms-openai", "pydantic", "openai"),
+    ),
+]

@@ -1,0 +1,1 @@
+"""Each module measures one thing, with `measure(plan)`."""
