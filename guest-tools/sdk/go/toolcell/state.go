@@ -111,6 +111,7 @@ func (s Scope) Keys(prefix string) ([]string, error) {
 
 // Edit reads a key, lets change alter the value, then writes it back and returns it.
 // An unset key starts as the zero value, or as an empty map or slice. If change fails, nothing is written.
+// It writes the whole value, so for a key with a reducer use Set instead.
 func Edit[T any](scope Scope, key string, change func(value *T) error) (T, error) {
 	var value T
 	if _, err := scope.Get(key, &value); err != nil {

@@ -16,8 +16,8 @@ def count(by: int = 1) -> int:
 """
 
 from . import http, state
-from ._errors import Refusal, ToolError
+from ._errors import Refusal, RefusalKind, ToolError
 from ._schema import Schema
-from ._tool import tool
+from ._tool import Tool, tool
 
-__all__ = ["Refusal", "Schema", "ToolError", "http", "state", "tool"]
+__all__ = ["Refusal", "RefusalKind", "Schema", "Tool", "ToolError", "http", "state", "tool"]

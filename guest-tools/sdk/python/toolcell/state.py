@@ -77,6 +77,7 @@ class Scope:
         """Lends a `with` block the value to change in place, then writes it, unless it raises.
 
         An unset key starts as a copy of `default`: a dict, a list or a dataclass.
+        It writes the whole value, so for a key with a reducer use `set` instead.
         """
         if not (isinstance(default, dict | list) or is_dataclass(default)):
             raise TypeError(

@@ -47,6 +47,7 @@ export class Scope {
   /**
    * Lets `change` alter an object or array in place, then writes and returns it. An unset key
    * starts as a copy of `fallback`. Nothing is written if `change` throws.
+   * It writes the whole value, so for a key with a reducer use `set` instead.
    */
   edit<T extends object>(key: string, fallback: T, change: (value: T) => unknown): T {
     const value = this.get(key, fallback);
