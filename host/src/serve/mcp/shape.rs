@@ -16,7 +16,8 @@ pub(super) fn tools(toolbox: &Toolbox, dialect: Dialect) -> Vec<Tool> {
     let mut tools: Vec<_> = toolbox.offered.iter().map(|spec| tool(spec, takes_handle(spec), dialect)).collect();
     if toolbox.offered.iter().any(takes_handle) {
         let description = format!(
-            "Start a session, in which tools keep their state. Call this once, and give its `{HANDLE}` to every tool that takes one."
+            "Start a session, in which tools keep their state. \
+             Call this once, and give its `{HANDLE}` to every tool that takes one."
         );
         let mut spec = ToolSpec::new(NEW_SESSION, description, Json::empty_object());
         spec.output_schema = Some(Json::of(
@@ -52,15 +53,27 @@ pub(super) fn tool(spec: &ToolSpec, takes_handle: bool, dialect: Dialect) -> Too
             .iter_mut()
             .for_each(|required| required.push(HANDLE.into()));
     }
-    let mut tool = Tool::new(spec.name.clone(), spec.description.clone(), input);
+    let mut tool = Tool::new(spec.name.clone(), spec.description.clone(), spelt_out(input));
     tool.annotations = spec.annotations.as_ref().and_then(|annotations| annotations.to().ok());
     tool.output_schema = spec
         .output_schema
         .as_ref()
         .filter(|_| !gives_content(spec))
         .and_then(|schema| output_schema(schema, is_wrapped(spec, dialect)))
-        .map(Into::into);
+        .map(|schema| spelt_out(schema).into());
     tool
+}
+
+/// Writes each `true` or `false` in `properties` as an object. Clients drop the whole list of tools otherwise.
+fn spelt_out(mut schema: JsonObject) -> JsonObject {
+    for property in
+        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut())
+    {
+        if let Value::Bool(allows) = *property {
+            *property = if allows { json!({}) } else { json!({"not": {}}) };
+        }
+    }
+    schema
 }
 
 fn output_schema(schema: &Json, wrapped: bool) -> Option<JsonObject> {
@@ -114,4 +127,19 @@ pub(super) fn result(spec: &ToolSpec, call: &Call, dialect: Dialect) -> CallTool
 
 pub(super) fn failure(message: impl ToString) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(message.to_string())])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_property_is_an_object() {
+        let schema = Json::of(&json!({"type": "object", "properties": {"any": true, "none": false}}));
+        let spec = ToolSpec { output_schema: Some(schema.clone()), ..ToolSpec::new("t", "", schema) };
+        let tool = tool(&spec, false, Dialect { is_modern: false, has_handles: false });
+        for schema in [tool.input_schema, tool.output_schema.unwrap()] {
+            assert_eq!(schema["properties"], json!({"any": {}, "none": {"not": {}}}));
+        }
+    }
 }

@@ -12,7 +12,7 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_t
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::document::parse_duration;
@@ -34,7 +34,10 @@ impl Settings {
             Error::config(format!("`db` is not a usable PostgreSQL URL: {why}"))
                 .help("write it as `postgres://user:password@host:5432/database`")
         };
-        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        // As in libpq and the driver, a password runs up to the `@`, and so may hold a `?`.
+        let path = url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at);
+        let host = url[..path].find('@').unwrap_or(0);
+        let (address, query) = url[host..].find('?').map_or((url, ""), |at| (&url[..host + at], &url[host + at + 1..]));
         let ours: HashMap<_, _> =
             url::form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| OURS.contains(&&**name)).collect();
         let theirs: Vec<_> =
@@ -50,14 +53,16 @@ impl Settings {
             .keepalives_idle(Duration::from_secs(15))
             .tcp_user_timeout(Duration::from_secs(30));
 
-        let (mode, verify) = match ours.get("sslmode").map_or("prefer", |mode| mode) {
+        let roots = ours.get("sslrootcert").map(|path| &**path);
+        let usual = if roots == Some("system") { "verify-full" } else { "prefer" };
+        let (mode, verify) = match ours.get("sslmode").map_or(usual, |mode| mode) {
             "disable" => (SslMode::Disable, false),
             "allow" | "prefer" => (SslMode::Prefer, false),
             "require" => (SslMode::Require, false),
             "verify-ca" | "verify-full" => (SslMode::Require, true),
             other => return Err(bad(&format_args!("`{other}` is not an `sslmode`"))),
         };
-        let tls = tls(verify, ours.get("sslrootcert").map(|path| &**path))
+        let tls = tls(verify, roots, config.get_channel_binding() == ChannelBinding::Require)
             .map_err(|error| bad(&format_args!("TLS cannot be set up: {error}")))?;
         config.ssl_mode(mode);
         let size =
@@ -85,10 +90,10 @@ impl Settings {
     }
 }
 
-fn tls(verify: bool, roots: Option<&str>) -> Result<ClientConfig, Box<dyn std::error::Error>> {
+fn tls(verify: bool, roots: Option<&str>, is_bound: bool) -> Result<ClientConfig, Box<dyn std::error::Error>> {
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier: Arc<dyn ServerCertVerifier> = match roots {
-        None if !verify => Arc::new(AnyCertificate(provider.clone())),
+        None if !verify => Arc::new(AnyCertificate { provider: provider.clone(), is_bound }),
         None | Some("system") => Arc::new(rustls_platform_verifier::Verifier::new(provider.clone())?),
         Some(path) => {
             let mut roots = RootCertStore::empty();
@@ -104,7 +109,12 @@ fn tls(verify: bool, roots: Option<&str>) -> Result<ClientConfig, Box<dyn std::e
 
 /// Encrypts without checking who the server is, as `prefer` and `require` ask.
 #[derive(Debug)]
-struct AnyCertificate(Arc<CryptoProvider>);
+struct AnyCertificate {
+    provider: Arc<CryptoProvider>,
+    /// Whether the login is bound to the certificate. Only then does it matter that the server holds its key,
+    /// and checking that refuses the X.509 version 1 certificates that many servers have.
+    is_bound: bool,
+}
 
 type Checked<T> = Result<T, rustls::Error>;
 
@@ -126,7 +136,10 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Checked<HandshakeSignatureValid> {
-        verify_tls12_signature(message, certificate, signature, &self.0.signature_verification_algorithms)
+        if !self.is_bound {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        verify_tls12_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
     }
 
     fn verify_tls13_signature(
@@ -135,10 +148,13 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Checked<HandshakeSignatureValid> {
-        verify_tls13_signature(message, certificate, signature, &self.0.signature_verification_algorithms)
+        if !self.is_bound {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        verify_tls13_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.signature_verification_algorithms.supported_schemes()
+        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }
