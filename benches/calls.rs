@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 use toolcell::{Harness, Json};
 
 use crate::floor::Floor;
-use crate::{Result, plugin};
+use crate::support::{Value, guest, json};
+use crate::{Result, median, verdict};
 
-/// The two sides take turns, so that a noisy moment falls on both.
-const ROUNDS: usize = 30;
-const CALLS_PER_ROUND: usize = 100;
+/// The sides take turns, so that a noisy moment falls on all of them.
+pub const ROUNDS: usize = 30;
+pub const CALLS_PER_ROUND: usize = 100;
+
+const ARGS: &str = r#"{"item":"apple"}"#;
 
 const CARTS: [(&str, &str, f64); 5] = [
     ("Rust", "cart", 2.0),
@@ -21,39 +24,40 @@ const CARTS: [(&str, &str, f64); 5] = [
 
 pub async fn run() -> Result {
     println!("\n| Guest | Size | Bare wasmtime | Toolcell | Ratio | Target |\n|---|---|---|---|---|---|");
-    let args: Json = r#"{"item":"apple"}"#.parse()?;
     for (language, folder, target) in CARTS {
-        let path = plugin(&format!("guest-tools/{folder}"));
+        let path = guest(folder);
         let (mut floor, mut harness) = (Floor::new(&path)?, Harness::load(&path).await?);
         let (mut bare, mut ours) = (Vec::new(), Vec::new());
-        for round in 1..=ROUNDS {
-            let (mut theirs, mut call) = (String::new(), None);
+        for _ in 0..ROUNDS {
+            let mut cart = String::new();
             for _ in 0..CALLS_PER_ROUND {
                 let started = Instant::now();
-                theirs = floor.call("add_item", args.as_str()).await?;
+                cart = floor.call("add_item", ARGS).await?;
                 bare.push(started.elapsed());
             }
-            for _ in 0..CALLS_PER_ROUND {
-                let started = Instant::now();
-                call = Some(harness.call("add_item", &args).await);
-                ours.push(started.elapsed());
-            }
-            // Both sides must really have read and written the cart each time.
-            let cart = serde_json::json!({"apple": round * CALLS_PER_ROUND});
-            assert_eq!(
-                (theirs.parse::<serde_json::Value>()?, call.map(|call| call.result())),
-                (cart.clone(), Some(Ok(cart)))
-            );
+            check(&cart.parse()?, &bare);
+            round(&mut harness, &mut ours).await?;
         }
         let (bare, ours, size) = (median(bare), median(ours), bytesize::ByteSize(path.metadata()?.len()));
-        let verdict = if ours / bare <= target { "met" } else { "missed" };
-        println!("| {language} | {size} | {bare:.1} µs | {ours:.1} µs | {:.2} | {target}, {verdict} |", ours / bare);
+        let (ratio, verdict) = (ours / bare, verdict(ours / bare <= target));
+        println!("| {language} | {size} | {bare:.1} µs | {ours:.1} µs | {ratio:.2} | {target}, {verdict} |");
     }
     Ok(())
 }
 
-/// In microseconds.
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort_unstable();
-    times[times.len() / 2].as_secs_f64() * 1e6
+/// Toolcell's turn.
+pub async fn round(harness: &mut Harness, times: &mut Vec<Duration>) -> Result {
+    let (args, mut call): (Json, _) = (ARGS.parse()?, None);
+    for _ in 0..CALLS_PER_ROUND {
+        let started = Instant::now();
+        call = Some(harness.call("add_item", &args).await);
+        times.push(started.elapsed());
+    }
+    check(&call.ok_or("no call")?.result()?, times);
+    Ok(())
+}
+
+/// Every call that was timed must really have read and written the cart.
+pub fn check(cart: &Value, times: &[Duration]) {
+    assert_eq!(*cart, json!({"apple": times.len()}));
 }

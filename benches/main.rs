@@ -1,23 +1,36 @@
-//! The benchmark. `scripts/bench` builds what it needs and runs it; an argument picks one part.
+//! The benchmark's Rust parts. `scripts/bench` builds what they need and runs them; an argument picks one.
 
 mod calls;
+mod extism;
 mod floor;
+mod plugins;
 mod reloads;
+mod served;
 mod sessions;
+#[expect(unused, reason = "the tests use the rest")]
+#[path = "../tests/support/mod.rs"]
+mod support;
+mod throughput;
 
-use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
-fn plugin(folder: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder).join("plugin.wasm")
-}
 
 /// A line of a process's `/proc` status, such as `VmRSS`, in MiB.
 fn memory(process: impl std::fmt::Display, name: &str) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
     let line = status.lines().find(|line| line.starts_with(name)).ok_or("no such line")?;
     Ok(line.split_whitespace().nth(1).ok_or("no number")?.parse::<f64>()? / 1024.0)
+}
+
+/// In microseconds.
+fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort_unstable();
+    times[times.len() / 2].as_secs_f64() * 1e6
+}
+
+fn verdict(holds: bool) -> &'static str {
+    if holds { "met" } else { "missed" }
 }
 
 #[tokio::main]
@@ -30,9 +43,16 @@ async fn main() -> Result {
     }
     if wanted("calls") {
         calls::run().await?;
+        extism::run().await?;
+    }
+    if wanted("plugins") {
+        plugins::run().await?;
     }
     if wanted("sessions") {
         sessions::run().await?;
+    }
+    if wanted("throughput") {
+        throughput::run().await?;
     }
     Ok(())
 }

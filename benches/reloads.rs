@@ -3,13 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use toolcell::{Agent, History, Input, PluginSettings};
+use toolcell::{Agent, History, Input, PluginSettings, Session};
 
-use crate::{Result, memory, plugin};
+use crate::support::guest;
+use crate::{Result, memory};
+
+async fn add(session: &Session) -> Result {
+    session.run(Input::call("add_item", r#"{"item":"apple"}"#.parse()?)).await?.calls[0].result()?;
+    Ok(())
+}
 
 pub async fn run() -> Result {
-    let builds = ["guest-tools/cart", "tests/guests/recart"]
-        .map(|folder| PluginSettings::path(plugin(folder)).write("session:cart"));
+    let builds = ["cart", "recart"].map(|folder| PluginSettings::path(guest(folder)).write("session:cart"));
     let folder = tempfile::tempdir()?;
     let agent = Agent::builder("bench")
         .db(folder.path().join("state.db"))
@@ -23,7 +28,7 @@ pub async fn run() -> Result {
         tokio::spawn(async move {
             let mut calls = 0;
             while !stop.load(Relaxed) {
-                session.run(Input::Call("add_item".into(), r#"{"item":"apple"}"#.parse()?)).await?.calls[0].result()?;
+                add(&session).await?;
                 calls += 1;
             }
             Result::Ok(calls)
@@ -33,6 +38,8 @@ pub async fn run() -> Result {
     println!("\n| Reloads | Resident memory |\n|---|---|");
     for reload in 1..=1000 {
         agent.load_plugin("cart", builds[reload % 2].clone()).await?;
+        // A build's code is loaded by its first call.
+        add(&agent.session("reloader")).await?;
         if [10, 100, 200, 500, 1000].contains(&reload) {
             println!("| {reload} | {:.1} MiB |", memory("self", "VmRSS")?);
         }

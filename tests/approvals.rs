@@ -99,7 +99,7 @@ async fn an_approval_does_not_carry_over_to_other_arguments(db: Db) {
     assert_eq!((results(&waiting), waiting.pending[0].args.as_str()), (json!([1]), r#"{"length":1}"#));
 
     length.store(2, SeqCst);
-    let approve = Input::Approve(waiting.pending[0].id.clone());
+    let approve = Input::approve(waiting.pending[0].id.clone());
     let again = session.run(approve.clone()).await.unwrap();
     assert_eq!(
         (again.status, again.pending[0].args.as_str(), session.get::<u32>("hooked").await.unwrap()),
@@ -151,7 +151,7 @@ async fn a_plugin_that_has_gone_fails_only_its_own_calls() {
     let agent = obedient().plugin("probe", probe().approve("text")).plugin("cart", cart).build().await.unwrap();
     let waiting = calls(&agent.session("s"), json!([["text", {"length": 1}], ["view_cart", {}]])).await;
     agent.unload_plugin("cart").await.unwrap();
-    let run = agent.session("s").run(Input::Approve(waiting.pending[0].id.clone())).await.unwrap();
+    let run = agent.session("s").run(Input::approve(waiting.pending[0].id.clone())).await.unwrap();
     assert_eq!(results(&run), json!(["x", {"failed": "unknown-tool"}]));
     assert_has(run.calls[1].result().unwrap_err(), "no plugin `cart`");
 }

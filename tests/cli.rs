@@ -172,3 +172,16 @@ fn ctrl_c_ends_the_run_but_not_the_chat() {
     chat.finish().exited(1);
     assert_eq!(project.json(&["session", "show", "s"])["runs"][0]["error"]["kind"], "cancelled");
 }
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let project = Project::empty();
+    project.write("completions", project.run(&["completions", "bash"]).succeeded().stdout);
+    for (words, expected) in [("session ex", "export\n"), ("run --ses", "--session\n")] {
+        let (before, typed) = words.split_once(' ').unwrap();
+        let script = format!(
+            "source completions; COMP_WORDS=(toolcell {words}); COMP_CWORD=2; _toolcell toolcell {typed} {before}; echo $COMPREPLY"
+        );
+        assert_eq!(Output::of(&mut project.program("bash", &["-c", &script])).succeeded().stdout, expected);
+    }
+}

@@ -144,6 +144,9 @@ fn postgres_is_reached_over_tls_and_its_certificate_is_checked() {
     let (mut server, project) = (Postgres::start(&[]), Project::new(""));
     let run = |server: &Postgres, query: &str| project.run(&["--db", &server.url(query), "run", "hello"]);
     run(&server, "sslmode=require").refused(1, &["TLS"]);
+    run(&server, "sslrootcert=system").refused(1, &["TLS"]);
+    let odd_password = server.url("sslmode=require").replace("test@", "test:hunter?2@");
+    assert!(!project.run(&["--db", &odd_password, "run", "hello"]).refused(1, &["TLS"]).stderr.contains("hunter"));
     for name in ["server", "stranger"] {
         let request = format!(
             "req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout data/{name}.key -out data/{name}.crt -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
@@ -157,6 +160,16 @@ fn postgres_is_reached_over_tls_and_its_certificate_is_checked() {
     run(&server, &trusting("server")).succeeded();
     run(&server, &trusting("stranger")).refused(1, &["certificate"]);
     run(&server, "sslmode=verify-full").refused(1, &["certificate"]);
+
+    // With no extensions, OpenSSL 3.0 makes a version 1 certificate.
+    for line in [
+        "req -new -subj /CN=old -key data/server.key -out old.csr",
+        "x509 -req -in old.csr -signkey data/server.key -out data/server.crt",
+    ] {
+        Output::of(server.command("openssl").args(line.split(' '))).succeeded();
+    }
+    server.restart(&["ssl=on"]);
+    run(&server, "sslmode=require").succeeded();
 }
 
 #[test]
@@ -229,5 +242,5 @@ async fn restarting_postgres_under_load_loses_nothing_that_was_reported_done() {
         counts.extend(stored.iter().flat_map(|call| call.result().ok()?.as_u64()));
     }
     counts.sort_unstable();
-    assert_eq!(counts, Vec::from_iter(1..=agent.state().get("app:n").await.unwrap().unwrap()));
+    assert_eq!(counts, Vec::from_iter(1..=agent.stored().get("app:n").await.unwrap().unwrap()));
 }

@@ -58,7 +58,7 @@ async fn no_window_parts_a_call_from_its_result_or_cuts_the_run_in_progress() {
         (History::all().tool_calls(1), "one ok two xxx ok three xxxx"),
         (History::all().tool_calls(0), "one ok two ok three xxxx"),
     ] {
-        assert_eq!(texts(&after_three_runs(history).await), expected, "{history:?}");
+        assert_eq!(texts(&after_three_runs(history.clone()).await), expected, "{history:?}");
     }
 }
 

@@ -151,7 +151,7 @@ async fn what_a_guard_rejects_or_has_yet_to_pass_never_reaches_the_model_nor_tak
             assert_eq!(client.run(message).await.unwrap().error.unwrap().kind, kind);
         }
         for _ in 0..5 {
-            let _ = client.run(Input::Call("direct".into(), "{}".parse().unwrap())).await.unwrap();
+            let _ = client.run(Input::call("direct", "{}".parse().unwrap())).await.unwrap();
         }
         assert_eq!(client.reply(Reply::text("ok")).run("last").await.unwrap().text(), "ok");
         let sent: Vec<_> = client
@@ -189,5 +189,5 @@ async fn a_rejected_call_owns_up_to_its_hooks_effect() {
     });
     let session = obedient().plugin("probe", probe().approve("text")).hook(notify).build().await.unwrap().session("s");
     let waiting = calls(&session, json!([["text", {"length": 1}]])).await;
-    assert!(session.run(Input::Reject(waiting.pending[0].id.clone())).await.unwrap().calls[0].effect);
+    assert!(session.run(Input::reject(waiting.pending[0].id.clone())).await.unwrap().calls[0].effect);
 }

@@ -11,6 +11,7 @@ mod concurrency;
 mod databases;
 mod examples;
 mod folders;
+mod formats;
 mod history;
 mod hooks;
 mod languages;

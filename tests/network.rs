@@ -5,7 +5,7 @@ use toolcell::{Call, Harness, Limits, PluginSettings};
 use crate::support::*;
 
 async fn live(plugin: PluginSettings) -> Harness {
-    Harness::live(obedient().plugin("it", plugin), "it", false).await.unwrap()
+    Harness::live(obedient().plugin("it", plugin), "it").await.unwrap()
 }
 
 fn world(language: &str) -> PluginSettings {

@@ -1,6 +1,7 @@
 //! Loading, caching, adding and publishing plugins.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use base64::Engine;
 
@@ -44,31 +45,68 @@ fn a_file_that_is_not_a_plugin_is_named_for_what_it_is() {
     assert!(!project.path(".toolcell").exists());
 }
 
+/// The cache's entries of one kind.
+fn entries(project: &Project, kind: &str) -> Vec<PathBuf> {
+    let all = project.path("cache/compiled").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    all.filter(|path| path.extension().unwrap() == kind).collect()
+}
+
 #[test]
 fn the_tools_are_the_same_whatever_state_the_cache_is_in() {
-    let project = bare();
-    let inspect = || project.json(&["inspect", guest("cart").to_str().unwrap()]);
-    let (cold, folder) = (inspect(), project.path("cache/compiled"));
-    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
-    let code = folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .find(|path| path.extension().unwrap() == "cwasm")
-        .unwrap();
-    let (sound, written) = (std::fs::read(&code).unwrap(), code.metadata().unwrap().modified().unwrap());
-    assert_eq!((inspect(), code.metadata().unwrap().modified().unwrap()), (cold.clone(), written));
+    let (project, cart) = (bare(), guest("cart").display().to_string());
+    let used = || (project.json(&["inspect", &cart]), project.json(&["call", &cart, "view_cart"])["result"].clone());
+    let (cold, folder) = (used(), project.path("cache/compiled"));
+    assert_eq!((&cold.1, folder.metadata().unwrap().permissions().mode() & 0o777), (&json!({}), 0o700));
+    for kind in ["cwasm", "tools"] {
+        let entry = entries(&project, kind).remove(0);
+        let (sound, written) = (std::fs::read(&entry).unwrap(), entry.metadata().unwrap().modified().unwrap());
+        assert_eq!((used(), entry.metadata().unwrap().modified().unwrap()), (cold.clone(), written));
 
-    let mut flipped = sound.clone();
-    flipped[sound.len() / 3] ^= 1;
-    for damaged in [&flipped[..], &sound[..3]] {
-        std::fs::write(&code, damaged).unwrap();
-        assert_eq!(inspect(), cold);
-        assert!(std::fs::read(&code).unwrap() == sound);
+        let mut flipped = sound.clone();
+        flipped[sound.len() / 3] ^= 1;
+        for damaged in [&flipped[..], &sound[..3]] {
+            std::fs::write(&entry, damaged).unwrap();
+            assert_eq!(used(), cold);
+            assert!(std::fs::read(&entry).unwrap() == sound);
+        }
     }
     std::fs::remove_dir_all(&folder).unwrap();
     std::fs::write(&folder, "a file where the folder would be, which even root cannot write in").unwrap();
-    assert_eq!(inspect(), cold);
+    assert_eq!(used(), cold);
+}
+
+#[test]
+fn a_file_that_the_cache_knows_is_read_again_once_it_changes() {
+    let project = bare();
+    let marked = |mark| [&cart()[..], &[0, 2, 1, mark]].concat();
+    project.write("it.wasm", marked(b'a'));
+    let digest = || project.json(&["inspect", "it.wasm"])["digest"].as_str().unwrap().to_owned();
+    let first = digest();
+    wait_until(|| digest() == first && !entries(&project, "file").is_empty());
+    project
+        .set_agent(&format!("[plugins.it]\npath = 'it.wasm'\nwrite = ['session:cart']\nsha256 = '{}'", "0".repeat(64)));
+    project.run(&["check"]).refused(2, &["not the pinned"]);
+
+    // The same inode, length and time of writing.
+    let written = project.path("it.wasm").metadata().unwrap().modified().unwrap();
+    project.write("it.wasm", marked(b'b'));
+    std::fs::File::open(project.path("it.wasm")).unwrap().set_modified(written).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_ne!(digest(), first);
+}
+
+#[test]
+fn a_plugin_not_yet_called_outlives_the_cache_or_its_file() {
+    for lost in ["cache", "built"] {
+        let project = bare();
+        project.write("built/plugin.wasm", cart());
+        project.set_agent("[plugins.cart]\npath = 'built/plugin.wasm'\nwrite = ['session:cart']");
+        project.run(&["check"]).succeeded();
+        let mut chat = project.spawn(&["chat"]);
+        chat.ask("hello");
+        std::fs::remove_dir_all(project.path(lost)).unwrap();
+        assert_eq!(chat.ask("add apple"), r#"{"apple":1}"#, "without {lost}");
+    }
 }
 
 #[test]
@@ -155,8 +193,13 @@ fn a_plugin_is_pushed_added_by_reference_and_run_with_the_registry_stopped() {
         "docker/config.json",
         json!({"auths": {&address: {"auth": base64::prelude::BASE64_STANDARD.encode("ada:secret")}}}).to_string(),
     );
-    let digest = project.json(&["push", &plugin, &reference])["sha256"].clone();
-    for part in ["application/vnd.wasm.config.v0+json", "\"application/wasm\"", "\"os\":\"wasip2\""] {
+    let digest = project.json(&["push", &plugin, &reference])["digest"].clone();
+    for part in [
+        "application/vnd.oci.image.manifest.v1+json",
+        "application/vnd.wasm.config.v0+json",
+        "\"application/wasm\"",
+        "\"os\":\"wasip2\"",
+    ] {
         assert!(any_file_holds(&project.path("blobs"), part), "{part}");
     }
     project.run(&["add", &reference.replace("1.0", "2.0"), "--yes"]).refused(2, &["manifest unknown"]);

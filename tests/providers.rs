@@ -2,7 +2,7 @@
 
 use toolcell::{ModelSettings, Provider, RunErrorKind};
 
-use crate::streams::{chunk, finish, piece, says, shop};
+use crate::streams::{calling, chunk, finish, piece, says, shop};
 use crate::support::*;
 
 fn recording(name: &str) -> String {
@@ -106,6 +106,22 @@ async fn chat_completions_reasoning_is_sent_back() {
     assert_eq!(turn["tool_calls"][0]["extra_content"], call["extra_content"]);
 }
 
+#[tokio::test]
+async fn deepseek_and_mistral_are_sent_an_interrupted_history_in_the_form_that_each_needs() {
+    let sent = async |name: &str| {
+        let call = calling(&[piece(Some(0), Some("toolu_01"), Some("view_cart"), "{}")], "tool_calls");
+        let server = Server::answering([call, Answer::new(400, "no"), says("ok")]);
+        let session = shop(ModelSettings::new(Provider::OpenAi, name).base_url(&server.url)).await;
+        let _ = (session.run("first").await.unwrap(), session.run("second").await.unwrap());
+        server.bodies()[2]["messages"].as_array().unwrap().clone()
+    };
+    let (plain, deepseek, mistral) = (sent("gpt").await, sent("deepseek-chat").await, sent("mistral-small").await);
+    assert_eq!([plain[1].get("reasoning_content"), deepseek[1].get("reasoning_content")], [None, Some(&json!(""))]);
+    assert_eq!((&plain[2]["tool_call_id"], &plain[3]["role"]), (&json!("toolu_01"), &json!("user")));
+    let id = mistral[1]["tool_calls"][0]["id"].as_str().unwrap();
+    assert_eq!((id.len(), &mistral[2]["tool_call_id"], &mistral[3]["role"]), (9, &json!(id), &json!("assistant")));
+}
+
 fn anthropic_turn(blocks: &[(Value, &[Value])], reason: &str) -> Answer {
     let mut events = vec![
         json!({"type": "message_start", "message": {"usage": {"input_tokens": 5, "cache_creation_input_tokens": 2, "output_tokens": 1}}}),
@@ -151,6 +167,19 @@ async fn anthropic_thinking_is_sent_back_in_order_and_a_paused_turn_goes_on() {
     assert_eq!(bodies[1]["thinking"]["block_binding"], json!({"prefix_mismatch_behavior": "drop_block"}));
     assert_has(&received[1].headers["anthropic-beta"], "thinking-binding-controls");
     assert_eq!(bodies[2]["messages"][3], json!({"role": "assistant", "content": "Wait."}));
+}
+
+#[tokio::test]
+async fn block_binding_is_left_out_where_it_would_be_refused() {
+    for (given, sent) in [
+        (json!({"type": "between_tools"}), json!({"type": "between_tools"})),
+        (json!({"type": "adaptive", "block_binding": false}), json!({"type": "adaptive"})),
+    ] {
+        let server = Server::answering([thinking_then_call(), anthropic_turn(&[], "end_turn")]);
+        let _ = shop(model(Provider::Anthropic, &server).option("thinking", given)).await.run("go").await.unwrap();
+        assert_eq!(server.bodies().iter().map(|body| &body["thinking"]).collect::<Vec<_>>(), [&sent; 2]);
+        assert!(!server.received()[1].headers.contains_key("anthropic-beta"));
+    }
 }
 
 #[tokio::test]

@@ -99,6 +99,7 @@ async fn two_hundred_reloads_under_eight_sessions_fail_no_call() {
     let shoppers: Vec<_> = (0..8).map(shopper).collect();
     for build in ["recart", "cart"].into_iter().cycle().take(200) {
         agent.load_plugin("cart", cart(build)).await.unwrap();
+        calls(&agent.new_session(), json!([["add_item", {"item": "a"}]])).await.calls[0].result().unwrap();
     }
     stop.store(true, SeqCst);
     for shopper in shoppers {

@@ -77,6 +77,8 @@ async fn events_end_with_the_run_and_a_refusal_is_a_status() {
 
     for (request, status, kind) in [
         (host.say(" ").header("accept", "text/event-stream"), 400, "invalid"),
+        (host.request(Method::DELETE, "/v1/sessions/s?user=bob"), 400, "invalid"),
+        (host.request(Method::GET, "/v1/sessions?usr=bob"), 400, "invalid"),
         (host.say("").json(&json!({"message": "hello", "user": "bob"})), 403, "denied"),
         (host.say("").json(&json!({"mesage": "hello"})), 400, "invalid"),
         (host.say(&"x".repeat(4 << 20)), 413, "too-large"),

@@ -53,7 +53,7 @@ async fn a_bad_import_changes_nothing(db: Db) {
     for (text, message) in [
         (with(&|export| export["agent"] = json!("other")), "of agent `other`"),
         (with(&|export| (export["version"], export["journal"]) = (json!(2), json!("new"))), "has version 2"),
-        (with(&|export| export["blobs"] = json!({})), "missing or altered"),
+        (with(&|export| export["blobs"] = json!({})), "is missing"),
         (with(&|export| drop(export["journal"].as_array_mut().unwrap().remove(3))), "out of place"),
         (export.to_string()[..500].to_owned(), "cut short"),
         (with(&|export| export["state"]["n"] = json!("x".repeat(1 << 20))), "over the limit"),

@@ -35,7 +35,7 @@ async fn each_scope_lives_as_long_as_it_should(db: Db) {
     assert_eq!(ops(&agent.session("d"), json!(get)).await[3]["refused"], "denied");
 
     let other = Agent::builder("other").db(db.url()).build().await.unwrap();
-    assert_eq!(other.state().get::<Value>("app:k").await.unwrap(), None);
+    assert_eq!(other.stored().get::<Value>("app:k").await.unwrap(), None);
     assert_eq!(other.sessions(None).await.unwrap(), []);
 }
 

@@ -58,6 +58,10 @@ async fn parallel_calls_are_told_apart_however_they_are_numbered() {
         split([Some(0), Some(1)], [Some("x"), Some("x")]),
         split([Some(0), Some(1)], [Some(""), Some("not valid!")]),
         split([None, None], [None, None]),
+        // Each call is opened with no arguments, and the last piece repeats the name.
+        [(add, ""), (None, whole[0]), (add, ""), (None, whole[1]), (add, "")]
+            .map(|(name, args)| piece(Some(0), Some("x"), name, args))
+            .into(),
         interleaved,
     ] {
         let server = Server::answering([calling(&pieces, "stop"), says("ok")]);
@@ -102,6 +106,8 @@ async fn a_stream_that_fails_is_never_a_short_answer() {
         (Answer::events(&[text.clone(), finish("error")]), "ended with `error`"),
         (Answer::events(&[text.clone(), finish("length")]), "ran out of tokens"),
         (Answer::events(&[text.clone(), finish("content_filter")]), "refused"),
+        (Answer::events(&[text.clone(), finish("content_filter: PROHIBITED_CONTENT")]), "refused"),
+        (Answer::events(&[text.clone(), finish("function_call_filter: MALFORMED_FUNCTION_CALL")]), "MALFORMED"),
         (calling(&[piece(Some(0), Some("a"), Some("clear_cart"), "")], "length"), "ran out of tokens"),
         (Answer::new(200, r#"[{"error": {"message": "bad key"}}]"#), "bad key"),
         (Answer::new(200, "<html>a login page"), "not JSON"),
@@ -126,9 +132,16 @@ async fn a_stream_that_fails_is_never_a_short_answer() {
 async fn what_may_pass_is_tried_again_a_bounded_number_of_times() {
     let failing = |status| Answer::new(status, "busy").header("retry-after-ms", "1");
     let unseen = Answer::events(&[chunk(json!({"role": "assistant"}))]);
-    for first in
-        [failing(408), failing(409), failing(429), failing(529), failing(400).header("x-should-retry", "true"), unseen]
-    {
+    let overloaded = Answer::events(&[json!({"type": "error", "error": {"code": "server_is_overloaded"}})]);
+    for first in [
+        failing(408),
+        failing(409),
+        failing(429),
+        failing(529),
+        failing(400).header("x-should-retry", "true"),
+        unseen,
+        overloaded,
+    ] {
         assert_eq!(run_against(&Server::answering([first, says("ok")])).await.text(), "ok");
     }
     let server = Server::answering([failing(500)]);
@@ -138,7 +151,7 @@ async fn what_may_pass_is_tried_again_a_bounded_number_of_times() {
 
 #[tokio::test]
 async fn comments_pings_and_usage_after_the_finish_are_understood() {
-    let usage = json!({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3, "completion_tokens_details": {"reasoning_tokens": 2}}});
+    let usage = json!({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 1, "total_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 2}}});
     let stream = format!(
         ": hello\r\n\r\nevent: ping\r\ndata: ?\r\n\r\ndata: {}\r\n\r\ndata:{}\n\ndata: {usage}\n\n",
         chunk(json!({"content": "é"})),

@@ -1,7 +1,7 @@
 //! Radkit's cart: native tools share `run` state, and the answer comes back as a Rust type.
 //!
 //!     cargo run --example radkit
-//!     cargo run --example radkit -- --model anthropic/claude-sonnet-4-5
+//!     cargo run --example radkit -- --model anthropic/claude-sonnet-5-6
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

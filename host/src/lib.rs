@@ -21,7 +21,8 @@
 //! model.push(Reply::call("set_name", json!({"name": "Ada"}))).push(Reply::text("Saved."));
 //!
 //! // `Agent::from_file("agent.toml")` gives one with a real model and plugins.
-//! let agent = Agent::builder("greeter").db(":memory:").custom_model(model).tool(set_name.writes("session:name")).build().await?;
+//! let builder = Agent::builder("greeter").db(":memory:").custom_model(model);
+//! let agent = builder.tool(set_name.writes("session:name")).build().await?;
 //! let session = agent.session("s1");
 //! assert_eq!(session.run("I am Ada.").await?.text(), "Saved.");
 //! assert_eq!(session.get::<String>("name").await?.as_deref(), Some("Ada"));
@@ -29,7 +30,7 @@
 //! # }
 //! ```
 
-#![deny(missing_docs, unsafe_code)]
+#![deny(missing_docs, missing_debug_implementations, unsafe_code)]
 #![cfg_attr(
     not(test),
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)
@@ -37,6 +38,8 @@
 
 mod document;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod progress;
 mod sync;
 
@@ -79,9 +82,9 @@ pub use agent::{
 pub use async_trait::async_trait;
 pub use call::{FnTool, Hook, HookEvent, HookPoint, State, Tool, ToolSpec, Verdict};
 pub use error::{Error, ErrorKind, Result};
-pub use model::{Model, ModelSettings, OnText, Provider, QueueModel, Request};
-pub use plugin::{Plugin, PluginSettings, Skipped};
-pub use progress::{Progress, Update};
+pub use model::{Model, ModelSettings, Provider, QueueModel, ReplySink, Request};
+pub use plugin::{Plugin, PluginSettings, SkippedFunction};
+pub use progress::{Progress, ProgressUpdate};
 pub use record::{
     Call, CallError, CallErrorKind, Finish, Json, Key, Message, Pending, Reply, Role, Run, RunError, RunErrorKind,
     Scope, SessionInfo, Status, Step, ToolCall, Transcript, Usage,
@@ -93,3 +96,20 @@ pub use scaffold::{Language, build_plugin, new_plugin};
 pub use serve::{Server, serve_mcp_stdio};
 pub use state::{ContextRule, Grants, KeyRule, Reducer, Refusal, RefusalKind};
 pub use testing::{Harness, Stub, TestClient, TestOutcome, TestSuite};
+
+/// Gives handles a `Debug` that shows only their type, since they may hold secrets.
+/// It does not compile for one that threads cannot share.
+macro_rules! handles {
+    ($($name:ty),* $(,)?) => {$(
+        impl std::fmt::Debug for $name where Self: Send + Sync {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+handles!(Agent, AgentBuilder, AgentFile, Session, StoredState, RunStream, Watch, State, FnTool, Hook, Plugin);
+handles!(Progress, ReplySink<'_>, Harness, TestClient, TestSuite, Replay);
+#[cfg(feature = "serve")]
+handles!(Server);

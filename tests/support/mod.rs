@@ -13,7 +13,7 @@ pub use database::{Db, Postgres};
 pub use project::{Output, Process, Project};
 pub use serde_json::{Value, json};
 pub use server::{Answer, Server, free_port};
-use toolcell::{Agent, AgentBuilder, Model, OnText, PluginSettings, Reply, Request, Role, Run, Session};
+use toolcell::{Agent, AgentBuilder, Model, PluginSettings, Reply, ReplySink, Request, Role, Run, Session};
 
 /// Makes a test of each function for each kind of database.
 macro_rules! on_both_stores {
@@ -91,7 +91,7 @@ impl Model for Obedient {
         "obedient".into()
     }
 
-    async fn reply(&self, request: &Request, _: OnText<'_>) -> toolcell::Result<Reply> {
+    async fn reply(&self, request: &Request, _: ReplySink<'_>) -> toolcell::Result<Reply> {
         let last = request.messages.last().unwrap();
         if last.role != Role::User {
             return Ok(Reply::text("done"));

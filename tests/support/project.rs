@@ -239,13 +239,17 @@ impl Process {
         std::fs::read_to_string(&self.stderr).unwrap()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }
 
     pub fn signal(&self, signal: i32) {
         // SAFETY: the id is that of a child which has not been waited for.
-        assert_eq!(unsafe { libc::kill(self.child.id() as i32, signal) }, 0);
+        assert_eq!(unsafe { libc::kill(self.id() as i32, signal) }, 0);
     }
 
     /// Ends its input, and waits for it.

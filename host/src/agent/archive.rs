@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::next::closing;
 use super::{Agent, Session};
 use crate::document::decode;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::record::{Edit, Json, Key, Record, RunError, RunErrorKind, Scope, Stored, now, sha256, split_runs};
 use crate::state::{Values, apply_record};
 use crate::store::{Batch, Head};
@@ -64,7 +64,8 @@ impl Session {
             let end = journal[start..].iter().position(|record| matches!(record, Record::End(_)));
             journal.truncate(end.map_or(usize::MAX, |end| start + end + 1));
         }
-        let (mut blobs, named) = (store.blobs(&head).await?, hashes(&mut journal));
+        let mut blobs = store.blobs(&head).await?;
+        let named: HashSet<_> = hashes(&mut journal).map(|hash| &*hash).collect();
         blobs.retain(|hash, _| named.contains(hash));
         // From the journal, so that the keys match it even if a run is going on.
         let state = session_state(&journal)?.into_iter().map(|(key, value)| (key.name().to_owned(), value)).collect();
@@ -111,7 +112,7 @@ impl Agent {
             return Err(Error::invalid(format!("the export is of agent `{}`, not `{}`", export.agent, self.name()))
                 .help("import it with that agent's file"));
         }
-        check(&mut export).map_err(|why| damaged(&why))?;
+        rehash(&mut export).and_then(|()| check(&export)).map_err(|why| damaged(&why))?;
         let id = new_id.map_or_else(|| export.session.clone(), str::to_owned);
         self.restore(export, &id).await
     }
@@ -164,24 +165,33 @@ fn session_state(journal: &[Record]) -> Result<Values> {
     Ok(values)
 }
 
-fn hashes(journal: &mut [Record]) -> HashSet<String> {
+/// Each hash by which a trace names a value.
+fn hashes(journal: &mut [Record]) -> impl Iterator<Item = &mut String> {
     let traces = journal
         .iter_mut()
         .filter_map(|record| if let Record::Call(traced) = record { Some(&mut traced.trace) } else { None });
     traces
         .flat_map(|trace| trace.stored())
-        .filter_map(|stored| if let Stored::Sha256(hash) = stored { Some(hash.clone()) } else { None })
-        .collect()
+        .filter_map(|stored| if let Stored::Sha256(hash) = stored { Some(hash) } else { None })
+}
+
+/// Files each value under the hash of its text, which changes if a JSON tool has saved the export with other escapes.
+fn rehash(export: &mut Export) -> Result<(), String> {
+    let mut renamed = BTreeMap::new();
+    for (given, value) in std::mem::take(&mut export.blobs) {
+        let hash = sha256(value.as_str().as_bytes());
+        renamed.insert(given, hash.clone());
+        export.blobs.insert(hash, value);
+    }
+    hashes(&mut export.journal).try_for_each(|hash| {
+        let missing = || format!("the value with hash `{}` is missing", excerpt(hash, 80));
+        *hash = renamed.get(hash).ok_or_else(missing)?.clone();
+        Ok(())
+    })
 }
 
 /// Checks that a journal is one that the loop could have written, so that the session will stay usable.
-fn check(export: &mut Export) -> Result<(), String> {
-    if let Some(hash) = hashes(&mut export.journal)
-        .into_iter()
-        .find(|hash| export.blobs.get(hash).is_none_or(|value| sha256(value.as_str().as_bytes()) != *hash))
-    {
-        return Err(format!("the value with hash `{hash}` is missing or altered"));
-    }
+fn check(export: &Export) -> Result<(), String> {
     let (journal, mut ids, mut values) = (&export.journal, HashSet::new(), Values::new());
     let mut open: HashSet<&str> = HashSet::new();
     let mut in_run = false;
@@ -213,4 +223,44 @@ fn check(export: &mut Export) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use crate::{Agent, Input, QueueModel, Reply, Status};
+
+    #[test]
+    fn fuzz_an_import_is_refused_whole_or_gives_a_session_that_works() {
+        let sound: Value = include_str!("../../../tests/formats/1/export.json").parse().unwrap();
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        crate::fuzz::run(150, |fuzz| {
+            let mut export = sound.clone();
+            (0..=fuzz.below(2)).for_each(|_| fuzz.mutate(&mut export));
+            runtime.block_on(async {
+                let model = QueueModel::new();
+                let builder = Agent::builder("test").db(":memory:").custom_model(model.clone());
+                let agent = builder.build().await.unwrap();
+                let Ok(session) = agent.import(export.to_string(), None).await else {
+                    assert!(agent.sessions(None).await.unwrap().is_empty());
+                    return false;
+                };
+                let again = session.export().await.unwrap();
+                let copy = agent.import(&again, Some("copy")).await.unwrap();
+                let runs = session.transcript().await.unwrap().runs;
+                assert_eq!(copy.transcript().await.unwrap().runs.len(), runs.len());
+                for (at, run) in runs.iter().enumerate() {
+                    let _ = session.fork(&run.run, &format!("fork {at}")).await.unwrap();
+                }
+                assert!(session.run(Input::Resume).await.is_err(), "a run was left open");
+                model.push(Reply::text("ok"));
+                assert_eq!(session.run("again").await.unwrap().status, Status::Completed);
+                let sent = model.requests().remove(0).messages;
+                let asked: Vec<_> = sent.iter().flat_map(|message| &message.calls).map(|call| &call.id).collect();
+                assert_eq!(asked, sent.iter().flat_map(|message| &message.call_id).collect::<Vec<_>>());
+                true
+            })
+        });
+    }
 }

@@ -36,7 +36,7 @@ pub struct Held {
 
 impl Session {
     /// The keys that a call touched, before and after it.
-    pub async fn around_call(&self, run: &str, call: &str) -> Result<Vec<KeyChange>> {
+    pub async fn call_state(&self, run: &str, call: &str) -> Result<Vec<KeyChange>> {
         let (store, head, loaded) = (self.agent.store(), self.existing().await?, self.agent.loaded());
         let (mut stored, mut of_run, mut is_in_run) = (Values::new(), Values::new(), false);
         for record in store.records(&head, None).await? {

@@ -22,7 +22,7 @@ type Change = dyn Fn(&mut Settings) -> Result<()> + Send + Sync;
 /// Describes an agent, alone or on top of an agent file. Each method is the setting of the same name.
 ///
 /// What is set here outlasts a reload of the file.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[must_use]
 pub struct AgentBuilder {
     pub(crate) file: Option<PathBuf>,
@@ -35,11 +35,15 @@ pub struct AgentBuilder {
 impl AgentBuilder {
     /// Starts from an agent file, which is read when the agent is built.
     pub fn from_file(path: impl AsRef<Path>) -> Self {
-        Self { file: Some(path.as_ref().to_owned()), ..Self::default() }
+        Self { file: Some(path.as_ref().to_owned()), ..Self::blank() }
+    }
+
+    fn blank() -> Self {
+        Self { file: None, changes: Vec::new(), plugins: BTreeMap::new(), progress: Progress::default() }
     }
 
     pub(super) fn named(name: String) -> Self {
-        Self::default().set(move |settings| settings.name.clone_from(&name))
+        Self::blank().set(move |settings| settings.name.clone_from(&name))
     }
 
     /// Checks the settings and loads the plugins.
@@ -165,12 +169,12 @@ impl AgentBuilder {
 
     /// How much of the past the model is sent. All of it by default.
     pub fn history(self, history: History) -> Self {
-        self.set(move |settings| settings.history = history)
+        self.set(move |settings| settings.history = history.clone())
     }
 
-    /// Offers the model the built-in tool that fetches earlier runs.
-    pub fn get_chat_history(self) -> Self {
-        self.set(|settings| settings.builtins.get_chat_history = true)
+    /// Whether the model is offered the built-in tool that fetches earlier runs.
+    pub fn get_chat_history(self, offered: bool) -> Self {
+        self.set(move |settings| settings.builtins.get_chat_history = offered)
     }
 
     /// Lets the model edit a key or pattern by JSON Patch, with the built-in tool `update_state`.

@@ -45,8 +45,15 @@ struct HistoryArgs {
 
 fn get_chat_history(max_bytes: usize) -> FnTool {
     let schema = json!({"type": "object", "additionalProperties": false, "properties": {
-        "runs": {"type": ["integer", "null"], "minimum": 1, "description": "How many of the latest exchanges to fetch. By default, as many as fit."},
-        "query": {"type": ["string", "null"], "description": "Fetch only exchanges that contain this text, ignoring case."},
+        "runs": {
+                    "type": ["integer", "null"],
+                    "minimum": 1,
+                    "description": "How many of the latest exchanges to fetch. By default, as many as fit.",
+                },
+        "query": {
+                    "type": ["string", "null"],
+                    "description": "Fetch only exchanges that contain this text, ignoring case.",
+                },
     }});
     let spec = ToolSpec::new(
         "get_chat_history",
@@ -100,13 +107,21 @@ struct UpdateArgs {
 fn update_state(patterns: &[String]) -> Result<FnTool> {
     let operation = json!({"type": "object", "required": ["op", "path"], "properties": {
         "op": {"type": "string", "enum": ["add", "remove", "replace", "move", "copy", "test"]},
-        "path": {"type": "string", "description": "A JSON Pointer: \"\" is the whole value, \"/0\" the first item, \"/-\" the end of a list."},
+        "path": {
+                    "type": "string",
+                    "description": r#"A JSON Pointer: "" is the whole value, "/0" the first item, "/-" the end of a list."#,
+                },
         "from": {"type": "string"},
         "value": {},
     }});
     let schema = json!({"type": "object", "required": ["key", "patch"], "additionalProperties": false, "properties": {
         "key": {"type": "string", "description": format!("The key to change. You may change: {}.", patterns.join(", "))},
-        "patch": {"type": "array", "maxItems": 100, "items": operation, "description": "JSON Patch (RFC 6902) operations. All apply, or none."},
+        "patch": {
+                    "type": "array",
+                    "maxItems": 100,
+                    "items": operation,
+                    "description": "JSON Patch (RFC 6902) operations. All apply, or none.",
+                },
     }});
     let mut spec = ToolSpec::new(
         "update_state",

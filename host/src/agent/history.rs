@@ -12,7 +12,7 @@ use crate::record::{
 };
 
 /// How much of the past the model is sent: the `[history]` table. The run in progress is always sent whole.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct History {
     runs: Option<u32>,

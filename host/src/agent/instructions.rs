@@ -104,4 +104,23 @@ mod tests {
             assert!(Instructions::parse(text, &Rules::default()).unwrap_err().message().contains(text));
         }
     }
+
+    #[test]
+    fn fuzz_placeholders_are_those_that_a_regular_expression_finds() {
+        let name = r"[\p{Alphabetic}_][\p{Alphabetic}\p{N}_./:*-]*";
+        let braces = regex::Regex::new(&format!(r"\{{\{{({name})\}}\}}|\{{({name})\}}")).unwrap();
+        crate::fuzz::run(3000, |fuzz| {
+            let text = fuzz.text(&["{", "{", "}", "}", "{a}", "a", "é", "1", "user:", "x:", "*", "/", " ", "\""], 10);
+            let expected = braces.replace_all(&text, |found: &regex::Captures<'_>| {
+                let inside = found.get(1).or(found.get(2)).unwrap().as_str();
+                match inside.parse::<Pattern>() {
+                    Ok(_) if found.get(1).is_some() => format!("{{{inside}}}"),
+                    Ok(pattern) => format!("<{pattern}>"),
+                    Err(_) => found[0].to_owned(),
+                }
+            });
+            assert_eq!(shape(&text), expected, "{text:?}");
+            expected != text
+        });
+    }
 }

@@ -55,7 +55,7 @@ impl Memory {
 
 impl Journal {
     /// Loads the latest run of a session whose `lock` is held, and the earlier ones that `history` can reach.
-    pub async fn load(agent: &Agent, head: Head, lock: Lock, history: History) -> Result<Self> {
+    pub async fn load(agent: &Agent, head: Head, lock: Lock, history: &History) -> Result<Self> {
         let mut runs = history.reach().map(|runs| runs + 1);
         let mut records = agent.store().records(&head, runs).await?;
         // Direct calls and rejected messages are runs too, but take no place in the window.

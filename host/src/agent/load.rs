@@ -265,7 +265,15 @@ impl Loaded {
 
     /// The model that a run began with.
     pub(super) fn model_named(&self, name: &str) -> Result<Arc<dyn Model>> {
-        if self.settings.own_model.is_some() || self.model.as_ref().is_some_and(|model| model.name() == name) {
+        // A script is named by its full path, which changes when the agent's folder is moved.
+        let has_moved = |own: &str| {
+            let paths = own.strip_prefix("script/").zip(name.strip_prefix("script/"));
+            paths.is_some_and(|(now, then)| {
+                !Path::new(then).exists() && Path::new(now).file_name() == Path::new(then).file_name()
+            })
+        };
+        let own = self.model.as_ref().map(|model| model.name());
+        if self.settings.own_model.is_some() || own.is_some_and(|own| own == name || has_moved(&own)) {
             return self.model();
         }
         let model = crate::model::ModelSettings::choose(self.settings.model.as_ref(), name)

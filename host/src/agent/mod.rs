@@ -78,7 +78,7 @@ impl Agent {
     /// Checks that a run could start: that any model has its key, and that the database can be read.
     pub async fn check(&self) -> Result<()> {
         self.loaded().model.iter().try_for_each(|model| model.ready())?;
-        self.store().sessions(Listing { limit: Some(1), ..Listing::default() }).await.map(drop)
+        self.store().ping().await
     }
 
     /// A handle on the session with this id, which begins with its first run.
@@ -97,7 +97,7 @@ impl Agent {
     }
 
     /// A handle on stored state outside any session: `app` keys and, given a user, theirs.
-    pub fn state(&self) -> StoredState {
+    pub fn stored(&self) -> StoredState {
         StoredState::new(self.clone(), Default::default())
     }
 

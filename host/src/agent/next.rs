@@ -65,7 +65,13 @@ pub(super) fn next(run: &[Record], budget: Budget) -> Next {
         last_reply(run).filter(|(_, since)| !since.iter().any(|record| matches!(record, Record::Correction(_))))
     {
         match reply.finish {
-            Finish::Cut => return fail(RunErrorKind::Model, "the model ran out of tokens before it finished\n  help: raise its output limit in `options`, or send less with [history]".into()),
+            Finish::Cut => {
+                let help = "raise its output limit in `options`, or send less with [history]";
+                return fail(
+                    RunErrorKind::Model,
+                    format!("the model ran out of tokens before it finished\n  help: {help}"),
+                );
+            }
             Finish::Refused => return fail(RunErrorKind::Model, "the model refused to answer".into()),
             Finish::Complete if reply.calls.is_empty() => return Next::Conclude(reply.text.clone()),
             Finish::Complete | Finish::Paused => {}
@@ -156,7 +162,8 @@ impl Unanswered {
         let (kind, message) = match &self.standing {
             Standing::Effect => (
                 CallErrorKind::Interrupted,
-                "the call was interrupted after it began to change something outside. The outcome is unknown: check before trying again",
+                "the call was interrupted after it began to change something outside. \
+                 The outcome is unknown: check before trying again",
             ),
             Standing::Fresh | Standing::Approved(_) => {
                 (CallErrorKind::Interrupted, "the run stopped before the call finished")

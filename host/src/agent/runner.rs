@@ -14,7 +14,7 @@ use super::stream::Events;
 use super::{Agent, Event, Loaded, output, spans};
 use crate::call::{HookEvent, HookPoint, is_tool_name, run_hooks};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Model, OnText, Request};
+use crate::model::{Model, ReplySink, Request};
 use crate::record::{
     End, Finish, Json, Message, Record, Replied, Reply, Run, RunError, RunErrorKind, Start, Step, ms_since, now,
 };
@@ -61,7 +61,9 @@ impl Runner {
         let outcome = tokio::select! {
             biased;
             () = cancel.cancelled() => Err(halt(RunErrorKind::Cancelled, "the run was cancelled")),
-            Some(limit) = sleep(timeout) => Err(halt(RunErrorKind::Budget, format!("the run took longer than its `run_timeout` of {limit:?}"))),
+            Some(limit) = sleep(timeout) => {
+                Err(halt(RunErrorKind::Budget, format!("the run took longer than its `run_timeout` of {limit:?}")))
+            }
             outcome = self.drive(&start).instrument(span.clone()) => outcome,
         };
         match (outcome, &self.before) {
@@ -123,7 +125,9 @@ impl Runner {
         };
         let model = self.model.as_ref().ok_or_else(|| halt(RunErrorKind::Model, "the run has no model"))?;
         let started = Instant::now();
-        let mut reply = traced(&**model, &request, &on_text).await.map_err(|error| halt(RunErrorKind::Model, error))?;
+        let mut reply = traced(&**model, &request, ReplySink::new(&on_text))
+            .await
+            .map_err(|error| halt(RunErrorKind::Model, error))?;
         let step = Step { usage: reply.usage, ms: ms_since(started) };
         self.journal.all(|records| tidy(&mut reply, records));
 
@@ -185,9 +189,9 @@ impl Runner {
     }
 }
 
-async fn traced(model: &dyn Model, request: &Request, on_text: OnText<'_>) -> Result<Reply> {
+async fn traced(model: &dyn Model, request: &Request, sink: ReplySink<'_>) -> Result<Reply> {
     let span = spans::request(&model.name());
-    let reply = model.reply(request, on_text).instrument(span.clone()).await;
+    let reply = model.reply(request, sink).instrument(span.clone()).await;
     reply
         .inspect(|reply| spans::record_usage(&span, &reply.usage))
         .inspect_err(|_| spans::record_error(&span, RunErrorKind::Model))

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::journal::Journal;
 use super::next::has_ended;
-use super::start::{MAX_INPUT_BYTES, check_user};
+use super::start::{check_size, check_user};
 use super::{Agent, History, Input, RunStream, StoredState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{Json, Key, Run, RunError, RunErrorKind, Scope, Transcript, check_name};
@@ -76,10 +76,8 @@ impl Session {
     fn give(mut self, values: Result<Values>) -> Self {
         self.given = self.given.and_then(|mut given| {
             given.extend(values?);
-            match given.iter().find(|(_, value)| value.len() > MAX_INPUT_BYTES) {
-                Some((key, _)) => Err(Error::invalid(format!("the value of `{key}` is over the limit of 1 MiB"))),
-                None => Ok(given),
-            }
+            given.iter().try_for_each(|(key, value)| check_size(key, value))?;
+            Ok(given)
         });
         self
     }
@@ -101,7 +99,7 @@ impl Session {
             }
             (_, Some(error)) => Err(Error::new(ErrorKind::Run, error.message)),
             _ => {
-                Err(Error::new(ErrorKind::Run, "the run waits for approval").help("continue it with `Input::Approve`"))
+                Err(Error::new(ErrorKind::Run, "the run waits for approval").help("continue it with `Input::approve`"))
             }
         }
     }
@@ -123,7 +121,7 @@ impl Session {
         let lock = self.agent.store().lock_session(&self.id).await?;
         let close = async {
             let journal =
-                Journal::load(&self.agent, self.existing().await?, lock.clone(), History::all().runs(0)).await?;
+                Journal::load(&self.agent, self.existing().await?, lock.clone(), &History::all().runs(0)).await?;
             let was_open = !journal.run(has_ended);
             journal.close(RunError::new(RunErrorKind::Cancelled, "the run was cancelled")).await.map(|()| was_open)
         };

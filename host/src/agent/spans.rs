@@ -1,4 +1,5 @@
-//! `tracing` spans, named and labelled by OpenTelemetry's conventions for generative AI. None holds a message, argument or value.
+//! `tracing` spans, named and labelled by OpenTelemetry's conventions for generative AI.
+//! None holds a message, argument or value.
 
 use tracing::field::Empty;
 use tracing::{Span, info_span};

@@ -12,13 +12,14 @@ use super::{Event, History, Loaded, Session};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Model;
 use crate::record::{
-    Decision, Json, Record, Replied, Reply, Run, RunError, RunErrorKind, Start, Status, ToolCall, new_id, now, sha256,
+    Decision, Json, Key, Record, Replied, Reply, Run, RunError, RunErrorKind, Start, Status, ToolCall, new_id, now,
+    sha256,
 };
 use crate::state::Schema;
 use crate::store::{Head, Lock};
 
 /// The most that a message, or one context or state value, may hold.
-pub(super) const MAX_INPUT_BYTES: usize = 1 << 20;
+const MAX_INPUT_BYTES: usize = 1 << 20;
 
 /// What to do with a session. A string is a message.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,14 +27,34 @@ pub(super) const MAX_INPUT_BYTES: usize = 1 << 20;
 pub enum Input {
     /// Start a run. It closes any open run, and rejects any call that waits.
     Message(String),
-    /// Start a run that is one call of this tool with these arguments, and has no model.
+    /// See [`Input::call`].
+    #[non_exhaustive]
     Call(String, Json),
     /// Continue the open run.
     Resume,
-    /// Approve the waiting call with this id, and continue.
+    /// See [`Input::approve`].
+    #[non_exhaustive]
     Approve(String),
-    /// Reject the waiting call with this id, and continue.
+    /// See [`Input::reject`].
+    #[non_exhaustive]
     Reject(String),
+}
+
+impl Input {
+    /// Start a run that is one call of this tool with these arguments, and has no model.
+    pub fn call(tool: impl Into<String>, args: Json) -> Self {
+        Self::Call(tool.into(), args)
+    }
+
+    /// Approve the waiting call with this id, and continue.
+    pub fn approve(call: impl Into<String>) -> Self {
+        Self::Approve(call.into())
+    }
+
+    /// Reject the waiting call with this id, and continue.
+    pub fn reject(call: impl Into<String>) -> Self {
+        Self::Reject(call.into())
+    }
 }
 
 impl<T: Into<String>> From<T> for Input {
@@ -147,7 +168,7 @@ impl Session {
             head.info.user.clone_from(&self.user);
         }
         check_user(&head, self.user.as_deref())?;
-        let history = if model.is_some() { loaded.settings.history } else { History::all().runs(0) };
+        let history = if model.is_some() { &loaded.settings.history } else { &History::all().runs(0) };
         let journal = Journal::load(&self.agent, head, lock.clone(), history).await?;
         journal.close(RunError::new(RunErrorKind::Cancelled, "a new run began before this one ended")).await?;
         let before = journal.head().await;
@@ -156,7 +177,8 @@ impl Session {
     }
 
     async fn resume_with(&self, input: &Input, loaded: Arc<Loaded>, lock: &Lock, events: Events) -> Result<Runner> {
-        let journal = Journal::load(&self.agent, self.existing().await?, lock.clone(), loaded.settings.history).await?;
+        let journal =
+            Journal::load(&self.agent, self.existing().await?, lock.clone(), &loaded.settings.history).await?;
         let (start, waiting) = journal.run(|run| match run.first() {
             Some(Record::Start(start)) if !has_ended(run) => Ok((
                 start.clone(),
@@ -185,6 +207,14 @@ impl Session {
         }
         Ok(Runner { agent: self.agent.clone(), loaded, journal, model, events, before: None })
     }
+}
+
+/// Checks a value that a caller gives.
+pub(super) fn check_size(key: &Key, value: &Json) -> Result<()> {
+    if value.len() > MAX_INPUT_BYTES {
+        return Err(Error::invalid(format!("the value of `{key}` is over the limit of 1 MiB")));
+    }
+    Ok(())
 }
 
 /// A session belongs to the user who began it, or to nobody.

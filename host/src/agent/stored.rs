@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Agent;
-use super::start::{MAX_INPUT_BYTES, check_user};
+use super::start::{check_size, check_user};
 use crate::error::{Error, Result};
 use crate::record::{Edit, Json, Key, Record, Scope, check_name, now};
 use crate::state::{Access, Pattern};
@@ -25,9 +25,7 @@ pub struct StoredState {
 impl Agent {
     /// Checks a value that a caller wants stored.
     pub(super) fn check_storable(&self, key: &Key, value: &Json) -> Result<()> {
-        if value.len() > MAX_INPUT_BYTES {
-            return Err(Error::invalid(format!("the value of `{key}` is over the limit of 1 MiB")));
-        }
+        check_size(key, value)?;
         self.loaded().toolbox.rules.check(key, value)
     }
 }

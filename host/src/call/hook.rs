@@ -139,6 +139,10 @@ pub struct Hook {
     pub(crate) body: HookBody,
     #[serde(default)]
     pub(crate) only: Vec<String>,
+    #[serde(skip)]
+    pub(super) reads: Vec<String>,
+    #[serde(skip)]
+    pub(super) writes: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -146,7 +150,7 @@ pub struct Hook {
 pub(crate) enum HookBody {
     /// The agent's tool of this name.
     Named(String),
-    Native(Arc<dyn Tool>, Box<ToolSpec>),
+    Native(Arc<dyn Tool>),
 }
 
 impl From<String> for HookBody {
@@ -162,33 +166,29 @@ impl Hook {
         F: Future<Output = Result<Verdict, CallError>> + Send + 'static,
     {
         let spec = ToolSpec::new(on.to_string(), "", Json::empty_object());
-        Self {
-            on,
-            body: HookBody::Native(Arc::new(FnTool::with_spec(spec.clone(), body)), spec.into()),
-            only: Vec::new(),
-        }
+        Self::with_body(on, HookBody::Native(Arc::new(FnTool::with_spec(spec, body))))
     }
 
     /// A hook that is one of the agent's tools, which the model is then not offered. It has that tool's keys.
     pub fn tool(on: HookPoint, name: impl Into<String>) -> Self {
-        Self { on, body: HookBody::Named(name.into()), only: Vec::new() }
+        Self::with_body(on, HookBody::Named(name.into()))
+    }
+
+    fn with_body(on: HookPoint, body: HookBody) -> Self {
+        Self { on, body, only: Vec::new(), reads: Vec::new(), writes: Vec::new() }
     }
 
     /// Asks, for a hook that is library code, to read a key or pattern.
     #[must_use]
     pub fn reads(mut self, pattern: impl Into<String>) -> Self {
-        if let HookBody::Native(_, spec) = &mut self.body {
-            spec.reads.push(pattern.into());
-        }
+        self.reads.push(pattern.into());
         self
     }
 
     /// Asks, for a hook that is library code, to read and write a key or pattern.
     #[must_use]
     pub fn writes(mut self, pattern: impl Into<String>) -> Self {
-        if let HookBody::Native(_, spec) = &mut self.body {
-            spec.writes.push(pattern.into());
-        }
+        self.writes.push(pattern.into());
         self
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Ledger, State};
 use crate::error::{Error, Result, excerpt};
@@ -25,7 +25,7 @@ pub trait Tool: Send + Sync + 'static {
 }
 
 /// What a tool is called, takes, gives and asks for.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolSpec {
     /// 1 to 64 of `a-z A-Z 0-9 _ -`.
@@ -88,6 +88,8 @@ pub(crate) struct Terms {
     pub plugin: Option<(String, String)>,
     /// Whether its plugin has network or a writable folder.
     pub reaches_out: bool,
+    /// Whether its schemas have compiled before, so that compiling them again can wait for its first call.
+    pub vetted: bool,
 }
 
 /// A checked tool, with its terms.
@@ -127,8 +129,9 @@ impl Entry {
         if !spec.input_schema.is_object() {
             return Err(about("input schema")(Error::config("it must be a JSON object")));
         }
-        let input = Schema::new(&spec.input_schema).map_err(about("input schema"))?;
-        let output = spec.output_schema.as_ref().map(Schema::new).transpose().map_err(about("output schema"))?;
+        let schema = |schema: &Json| if terms.vetted { Ok(Schema::deferred(schema)) } else { Schema::new(schema) };
+        let input = schema(&spec.input_schema).map_err(about("input schema"))?;
+        let output = spec.output_schema.as_ref().map(schema).transpose().map_err(about("output schema"))?;
         Ok(Self {
             read_only: spec.is_read_only(),
             access: access.map(Arc::new),

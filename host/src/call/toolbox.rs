@@ -113,8 +113,15 @@ fn bind(hook: &Hook, tools: &BTreeMap<String, Arc<Entry>>) -> Result<BoundHook> 
     }
     hook.only.iter().try_for_each(|name| find(name, "only").map(drop))?;
     let entry = match &hook.body {
+        HookBody::Named(name) if hook.reads.len() + hook.writes.len() > 0 => {
+            return Err(Error::config(format!("the hook `{name}` is a tool, so it has that tool's keys"))
+                .help("leave out `reads` and `writes`"));
+        }
         HookBody::Named(name) => find(name, "tool")?.clone(),
-        HookBody::Native(tool, spec) => Entry::with_spec(tool.clone(), (**spec).clone(), Terms::default())?.into(),
+        HookBody::Native(tool) => {
+            let spec = ToolSpec { reads: hook.reads.clone(), writes: hook.writes.clone(), ..tool.spec() };
+            Entry::with_spec(tool.clone(), spec, Terms::default())?.into()
+        }
     };
     if entry.terms.needs_approval {
         return Err(Error::config(format!("`{}` is a hook, so it cannot wait for approval", entry.spec.name))

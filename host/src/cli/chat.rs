@@ -27,7 +27,10 @@ impl Reader {
                 Err(error) => Err(error.into()),
             },
             Self::Pipe(lines) => tokio::select! {
-                line = lines.next_line() => Ok(line.context("cannot read standard input")?.map(|line| line.trim_start_matches('\u{feff}').to_owned())),
+                line = lines.next_line() => {
+                    let line = line.context("cannot read standard input")?;
+                    Ok(line.map(|line| line.trim_start_matches('\u{feff}').to_owned()))
+                }
                 _ = tokio::signal::ctrl_c() => Ok(None),
             },
         }
@@ -94,7 +97,7 @@ async fn turn(context: &Context, session: &Session, reader: &mut Reader, message
         let run = follow(context, session, input).await?;
         let Some(call) = run.pending.first() else { return Ok(run.status) };
         context.terminal.say(show::pending(call));
-        input = if reader.approves() { Input::Approve(call.id.clone()) } else { Input::Reject(call.id.clone()) };
+        input = if reader.approves() { Input::approve(call.id.clone()) } else { Input::reject(call.id.clone()) };
     }
 }
 

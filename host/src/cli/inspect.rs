@@ -15,9 +15,8 @@ pub struct InspectArgs {
 }
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "The tool is granted the state that it asks for, and no network. With -a, the agent's grants and rules apply instead."
-)]
+#[command(after_help = "The tool is granted the state that it asks for, and no network. \
+                  With -a, the agent's grants and rules apply instead.")]
 pub struct CallArgs {
     /// A file or a plugin's folder; with -a, also a plugin's name
     plugin: PathBuf,
@@ -41,9 +40,10 @@ pub(super) async fn inspect(context: &Context, args: InspectArgs) -> Result<Exit
 pub(super) async fn call(context: &Context, args: CallArgs) -> Result<Exit> {
     let arguments: Json = text_or_stdin(args.args)?.parse().context("the arguments are unusable")?;
     let mut harness = match context.globals.agent {
-        Some(_) => Harness::live(context.builder(), &args.plugin, args.approve).await?,
+        Some(_) => Harness::live(context.builder(), &args.plugin).await?,
         None => Harness::load(&args.plugin).await?,
     };
+    harness.approve(args.approve);
     for Assignment { key, value } in args.state {
         harness.try_set(key.parse()?, value)?;
     }

@@ -109,5 +109,5 @@ pub(super) async fn check(context: &Context) -> Result<Exit> {
 pub(super) async fn push(context: &Context, args: PushArgs) -> Result<Exit> {
     let digest = Plugin::push(&args.plugin, &args.url, &context.terminal.progress()).await?;
     context
-        .print(&json!({"url": args.url, "sha256": digest}), || format!("pushed {}\nsha256 {digest}", safe(&args.url)))
+        .print(&json!({"url": args.url, "digest": digest}), || format!("pushed {}\nsha256 {digest}", safe(&args.url)))
 }

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use toolcell::{AgentBuilder, ErrorKind};
 
 use terminal::Terminal;
@@ -96,6 +96,8 @@ enum Command {
     /// Serve the HTTP API, MCP and the inspector page
     #[cfg(feature = "serve")]
     Serve(serve::ServeArgs),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command that was able to run went.
@@ -162,7 +164,15 @@ impl Context {
             Command::Mcp(args) => serve::mcp(self, args).await,
             #[cfg(feature = "serve")]
             Command::Serve(args) => serve::serve(self, args).await,
+            Command::Completions { shell } => self.completions(shell),
         }
+    }
+
+    fn completions(&self, shell: clap_complete::Shell) -> Result<Exit> {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::command(), "toolcell", &mut script);
+        let script = String::from_utf8(script)?;
+        self.print(&script, || script.clone())
     }
 
     fn fail(&self, error: &anyhow::Error) -> Exit {

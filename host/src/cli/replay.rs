@@ -25,7 +25,7 @@ pub struct ReplayArgs {
 pub(super) async fn replay(context: &Context, args: ReplayArgs) -> Result<Exit> {
     let mut replay = Replay::open(context.builder(), &args.session).await?;
     for plugin in &args.with {
-        replay.with(plugin).await?;
+        replay.use_build(plugin).await?;
     }
     let saved = args.save_test.map(|path| replay.save_test(path)).transpose()?;
     let calls = replay.run().await;

@@ -88,7 +88,7 @@ pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Exit> {
 }
 
 pub(super) async fn resume(context: &Context, args: ResumeArgs) -> Result<Exit> {
-    let input = args.approve.map(Input::Approve).or(args.reject.map(Input::Reject)).unwrap_or(Input::Resume);
+    let input = args.approve.map(Input::approve).or(args.reject.map(Input::reject)).unwrap_or(Input::Resume);
     let session = context.builder().build().await?.session(args.session);
     conclude(context, &follow(context, &session, input).await?)
 }
@@ -98,7 +98,7 @@ pub(super) async fn follow(context: &Context, session: &Session, input: Input) -
     let terminal = &context.terminal;
     let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
     let mut events = session.stream(input);
-    let (mut mid_line, mut streamed, mut written) = (false, false, Ok(()));
+    let (mut mid_line, mut is_new_step, mut streamed, mut written) = (false, false, false, Ok(()));
     loop {
         let event = tokio::select! {
             event = events.next() => event,
@@ -113,9 +113,14 @@ pub(super) async fn follow(context: &Context, session: &Session, input: Input) -
         match event {
             Some(_) if context.globals.json => {}
             Some(Event::Text(text)) => {
+                if std::mem::take(&mut is_new_step) && mid_line {
+                    write("\n");
+                }
                 (mid_line, streamed) = (!text.ends_with('\n'), true);
                 write(&text);
             }
+            // The answer's line ends only once the run is stored, since a reader takes that for "done".
+            Some(Event::Step(_)) => is_new_step = true,
             Some(Event::CallFinished(call)) => terminal.say(show::call(&call)),
             _ if std::mem::take(&mut mid_line) => write("\n"),
             Some(_) => {}

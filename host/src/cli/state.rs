@@ -13,7 +13,8 @@ pub enum Command {
     Get {
         #[command(flatten)]
         whose: Whose,
-        /// A session key, SCOPE:KEY, or a pattern ending in `*` [default: the session's keys, or else the user's, or else the app's]
+        /// A session key, SCOPE:KEY, or a pattern ending in `*`
+        /// [default: the session's keys, or else the user's, or else the app's]
         key: Option<String>,
     },
     /// Store a value, skipping the key's reducer but not its schema
@@ -46,7 +47,7 @@ pub struct Whose {
 impl Whose {
     async fn state(&self, context: &Context) -> Result<StoredState> {
         let agent = context.builder().build_without_tools().await?;
-        let state = self.session.as_ref().map_or_else(|| agent.state(), |id| agent.session(id).stored());
+        let state = self.session.as_ref().map_or_else(|| agent.stored(), |id| agent.session(id).stored());
         Ok(self.user.iter().fold(state, StoredState::user))
     }
 

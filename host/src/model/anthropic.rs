@@ -63,14 +63,20 @@ impl Wire for Anthropic {
             fields.insert("system".into(), Json::of(instructions));
         }
 
+        let mut thinking: Map<String, Value> = fields.get("thinking").and_then(|own| own.to().ok()).unwrap_or_default();
+        let binds = thinking.get("block_binding").is_none_or(|binding| binding != false);
+        if !binds {
+            thinking.remove("block_binding");
+            fields.insert("thinking".into(), Json::of(&thinking));
+        }
         // A thinking block is bound to the instructions, tools and history before it, and placeholders,
         // reloads and history windows change all three. Ask for a stale block to be dropped, not refused.
         messages
             .iter()
             .flat_map(|message| items(&message["content"]))
             .find(|block| matches!(string(&block["type"]), "thinking" | "redacted_thinking"))?;
-        let mut thinking: Map<String, Value> = fields.get("thinking").and_then(|own| own.to().ok()).unwrap_or_default();
-        if thinking.entry("type").or_insert("adaptive".into()) == "disabled" {
+        // No other mode takes the field, and nor do some gateways.
+        if !matches!(string(thinking.entry("type").or_insert("adaptive".into())), "adaptive" | "enabled") || !binds {
             return None;
         }
         thinking.entry("block_binding").or_insert(json!({"prefix_mismatch_behavior": "drop_block"}));
@@ -172,7 +178,10 @@ fn blocks(turn: &Turn<'_>) -> Vec<Value> {
         return vec![block];
     }
     // The stored calls are the ones with usable ids, names and arguments, so they replace the turn's own.
-    let mut calls = message.calls.iter().map(|call| json!({"type": "tool_use", "id": call.id, "name": legal_name(call), "input": call.args.to::<Value>().unwrap_or(json!({}))}));
+    let mut calls = message.calls.iter().map(|call| {
+        let input = call.args.to::<Value>().unwrap_or(json!({}));
+        json!({"type": "tool_use", "id": call.id, "name": legal_name(call), "input": input})
+    });
     let Some(native) = &turn.native else {
         return turn.text().map(|text| json!({"type": "text", "text": text})).into_iter().chain(calls).collect();
     };

@@ -12,7 +12,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::wire::{Fields, Turn, Unfinished, Wire, string};
-use super::{Model, ModelSettings, OnText, Request};
+use super::{Model, ModelSettings, OnText, ReplySink, Request};
 use crate::call::ToolSpec;
 use crate::document::expand;
 use crate::error::{Error, Result, excerpt, root_cause};
@@ -221,7 +221,7 @@ impl<W: Wire> Model for Client<W> {
         self.key.clone().map(drop)
     }
 
-    async fn reply(&self, request: &Request, on_text: OnText<'_>) -> Result<Reply> {
+    async fn reply(&self, request: &Request, sink: ReplySink<'_>) -> Result<Reply> {
         let mut fields = self.fields.clone();
         if !request.tools.is_empty() {
             fields.insert("tools".into(), self.tools(&request.tools));
@@ -234,7 +234,7 @@ impl<W: Wire> Model for Client<W> {
         let on_text = |text: &str| {
             if !text.is_empty() {
                 shown.store(true, Ordering::Relaxed);
-                on_text(text);
+                sink.text(text);
             }
         };
         let mut tries = 0;
@@ -297,8 +297,17 @@ fn codes(error: &Value) -> [&str; 3] {
 }
 
 fn is_transient(error: &Value) -> bool {
-    let known =
-        ["overloaded_error", "api_error", "server_error", "rate_limit_error", "rate_limit_exceeded", "timeout_error"];
+    let known = [
+        "overloaded_error",
+        "api_error",
+        "server_error",
+        "rate_limit_error",
+        "rate_limit_exceeded",
+        "timeout_error",
+        "server_is_overloaded",
+        "service_unavailable_error",
+        "too_many_requests",
+    ];
     !is_out_of_money(error)
         && (codes(error).iter().any(|code| known.contains(code))
             || error["code"].as_u64().is_some_and(is_transient_status))

@@ -2,6 +2,8 @@
 
 mod anthropic;
 mod client;
+#[cfg(test)]
+mod fuzz;
 mod openai;
 mod queue;
 mod responses;
@@ -33,8 +35,23 @@ pub struct Request {
     pub tools: Arc<[ToolSpec]>,
 }
 
-/// Receives a reply's text as it is written.
-pub type OnText<'a> = &'a (dyn Fn(&str) + Send + Sync);
+type OnText<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+/// Where a model sends its reply as it is written.
+#[derive(Clone, Copy)]
+pub struct ReplySink<'a>(OnText<'a>);
+
+impl<'a> ReplySink<'a> {
+    /// One that gives each piece of text to a function.
+    pub fn new(on_text: &'a (dyn Fn(&str) + Send + Sync)) -> Self {
+        Self(on_text)
+    }
+
+    /// Shows more of the reply's text.
+    pub fn text(&self, text: &str) {
+        (self.0)(text);
+    }
+}
 
 /// A language model.
 #[async_trait]
@@ -48,7 +65,7 @@ pub trait Model: Send + Sync + 'static {
     }
 
     /// Answers one request. An error fails the run.
-    async fn reply(&self, request: &Request, on_text: OnText<'_>) -> Result<Reply>;
+    async fn reply(&self, request: &Request, sink: ReplySink<'_>) -> Result<Reply>;
 }
 
 /// Counts four bytes as a token, for the models that have no tokeniser.

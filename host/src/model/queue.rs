@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 
-use super::{Model, OnText, Request, estimate};
+use super::{Model, ReplySink, Request, estimate};
 use crate::error::{Error, Result};
 use crate::record::{Reply, Usage};
 use crate::sync::lock;
@@ -41,7 +41,7 @@ impl Model for QueueModel {
         "queue".into()
     }
 
-    async fn reply(&self, request: &Request, on_text: OnText<'_>) -> Result<Reply> {
+    async fn reply(&self, request: &Request, sink: ReplySink<'_>) -> Result<Reply> {
         lock(&self.requests).push(request.clone());
         let mut reply = lock(&self.replies)
             .pop_front()
@@ -49,7 +49,7 @@ impl Model for QueueModel {
         if reply.usage == Usage::default() {
             reply.usage = estimate(request, &reply);
         }
-        on_text(&reply.text);
+        sink.text(&reply.text);
         Ok(reply)
     }
 }

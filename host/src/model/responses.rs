@@ -25,7 +25,13 @@ impl Wire for Responses {
     }
 
     fn tool(tool: &ToolSpec) -> Value {
-        json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool_schema::portable(tool), "strict": false})
+        json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool_schema::portable(tool),
+            "strict": false,
+        })
     }
 
     fn request(fields: &mut Fields, instructions: &str, turns: &[Turn<'_>]) -> Option<(&'static str, &'static str)> {
@@ -117,7 +123,9 @@ fn input(turn: &Turn<'_>) -> Vec<Value> {
         Role::Assistant => {}
     }
     // The stored calls are the ones with usable ids, names and arguments, so they replace the turn's own.
-    let mut calls = message.calls.iter().map(|call| json!({"type": "function_call", "call_id": call.id, "name": legal_name(call), "arguments": call.args.as_str()}));
+    let mut calls = message.calls.iter().map(|call| {
+json!({"type": "function_call", "call_id": call.id, "name": legal_name(call), "arguments": call.args.as_str()})
+});
     let Some(native) = &turn.native else {
         let said = turn.text().map(|text| json!({"type": "message", "role": "assistant", "content": text}));
         return said.into_iter().chain(calls).collect();

@@ -8,7 +8,7 @@ use regex::{Captures, Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Model, OnText, Request, estimate, tool_schema};
+use super::{Model, ReplySink, Request, estimate, tool_schema};
 use crate::document::Document;
 use crate::error::{Error, Result, excerpt};
 use crate::record::{Json, Reply, Role, ToolCall};
@@ -70,7 +70,7 @@ impl Model for Script {
         self.name.clone()
     }
 
-    async fn reply(&self, request: &Request, on_text: OnText<'_>) -> Result<Reply> {
+    async fn reply(&self, request: &Request, sink: ReplySink<'_>) -> Result<Reply> {
         let start = request.messages.iter().rposition(|message| message.role == Role::User).unwrap_or_default();
         let run = &request.messages[start..];
         let said = run.first().map_or("", |message| &message.text);
@@ -96,7 +96,7 @@ impl Model for Script {
             None => Reply::text(blanks.fill(&rule.text)),
         };
         reply.usage = estimate(request, &reply);
-        on_text(&reply.text);
+        sink.text(&reply.text);
         Ok(reply)
     }
 }

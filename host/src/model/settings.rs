@@ -106,7 +106,7 @@ impl ModelSettings {
     pub(crate) fn choose(current: Option<&Self>, choice: &str) -> Result<Self> {
         let (provider, name) = choice.split_once('/').filter(|(_, name)| !name.is_empty()).ok_or_else(|| {
             Error::config(format!("`{choice}` is not a model"))
-                .help("write PROVIDER/NAME, as in `anthropic/claude-sonnet-4-5` or `script/model.toml`")
+                .help("write PROVIDER/NAME, as in `anthropic/claude-sonnet-5-6` or `script/model.toml`")
         })?;
         let all = [Provider::OpenAi, Provider::OpenAiResponses, Provider::Anthropic, Provider::Script];
         let names = all.map(|known| known.to_string());

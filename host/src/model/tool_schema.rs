@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::wire::items;
 use crate::call::ToolSpec;
 
 /// How many references are written out, so that a schema cannot grow without bound.
@@ -67,6 +68,10 @@ impl Inliner<'_> {
             };
             copy.insert(keyword.clone(), value);
         }
+        // OpenAI refuses an array without `items`, as a tuple's schema is.
+        if copy.get("type").is_some_and(|kind| kind == "array" || items(kind).iter().any(|kind| kind == "array")) {
+            copy.entry("items").or_insert(json!({}));
+        }
         copy.into()
     }
 
@@ -97,6 +102,14 @@ mod tests {
     #[test]
     fn always_has_properties() {
         assert_eq!(sent(json!({})), json!({"type": "object", "properties": {}}));
+    }
+
+    #[test]
+    fn every_array_has_items() {
+        let sent =
+            sent(json!({"properties": {"pair": {"type": ["array", "null"], "prefixItems": [{"type": "array"}]}}}));
+        let pair = &sent["properties"]["pair"];
+        assert_eq!([&pair["items"], &pair["prefixItems"][0]["items"]], [&json!({}); 2]);
     }
 
     #[test]

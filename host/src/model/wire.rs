@@ -107,7 +107,9 @@ pub(super) fn append(object: &mut Value, name: &str, piece: &str) {
 
 /// What a finish reason means, in any of the formats. An unknown one is taken for success.
 pub(super) fn finish_reason(reason: Option<&str>) -> Result<Finish, Unfinished> {
-    Ok(match reason.ok_or(Unfinished::Stopped)?.to_lowercase().as_str() {
+    let reason = reason.ok_or(Unfinished::Stopped)?;
+    // Gemini adds a detail after a colon.
+    Ok(match reason.split(':').next().unwrap_or(reason).to_lowercase().as_str() {
         "length"
         | "max_tokens"
         | "max_output_tokens"
@@ -116,13 +118,14 @@ pub(super) fn finish_reason(reason: Option<&str>) -> Result<Finish, Unfinished> 
         | "incomplete" => Finish::Cut,
         "content_filter" | "refusal" | "safety" => Finish::Refused,
         "pause_turn" => Finish::Paused,
-        failure @ ("error"
+        "error"
+        | "function_call_filter"
         | "failed"
         | "abort"
         | "cancelled"
         | "insufficient_system_resource"
-        | "schema_enforcement_failed") => {
-            return Err(Unfinished::Failed(failure.to_owned()));
+        | "schema_enforcement_failed" => {
+            return Err(Unfinished::Failed(reason.to_owned()));
         }
         _ => Finish::Complete,
     })

@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 use futures::{Stream, StreamExt};
 use url::{Host, Url};
 
+use super::memo::FileMemo;
 use crate::document::read_bytes;
 use crate::error::{Error, ErrorKind, Result, root_cause};
 use crate::progress::Progress;
@@ -45,9 +46,19 @@ impl Source {
         }
     }
 
+    /// The SHA-256 that [`Source::fetch`] would give, if that is known without reading the component.
+    pub(super) fn digest_at_hand(&self, pin: Option<&str>, max: usize) -> Option<String> {
+        let pin = pin.map(parse_pin).transpose().ok()?;
+        let Self::Path(path) = self else { return pin.filter(|pin| Cache::downloads().has(pin)) };
+        let file = FileMemo::of(path).filter(|file| file.size <= max as u64)?;
+        file.recall().filter(|digest| pin.is_none_or(|pin| pin == *digest))
+    }
+
     /// The bytes and their SHA-256. A download is cached under that, so with a pin it happens once.
     pub async fn fetch(&self, pin: Option<&str>, max: usize, progress: &Progress) -> Result<(Vec<u8>, String)> {
         let pin = pin.map(parse_pin).transpose()?;
+        // Before reading, so that a change made meanwhile shows next time.
+        let file = if let Self::Path(path) = self { FileMemo::of(path) } else { None };
         let (source, wanted) = (self.clone(), pin.clone());
         let local = blocking(move || match source {
             Self::Path(path) if path.ends_with("plugin.wasm") && !path.exists() => {
@@ -68,6 +79,7 @@ impl Source {
         let source = self.to_string();
         blocking(move || {
             let digest = sha256(&bytes);
+            file.iter().for_each(|file| file.keep(&digest));
             if let Some(pin) = pin.filter(|pin| *pin != digest) {
                 return Err(Error::plugin(format!("`{source}` has the SHA-256 {digest}, not the pinned {pin}"))
                     .help("if you trust the new build, `toolcell add` it again")

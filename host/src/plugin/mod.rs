@@ -1,18 +1,22 @@
 //! Fetching and checking plugins, and turning their tools into an agent's.
 
+mod code;
 mod fetch;
 mod folders;
+mod memo;
 mod mount;
 #[cfg(feature = "oci")]
 mod oci;
 mod requests;
 mod settings;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use code::Code;
 pub(crate) use fetch::Source;
 pub(crate) use folders::Protected;
 pub(crate) use mount::Mounted;
@@ -22,13 +26,13 @@ use crate::call::ToolSpec;
 use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::progress::Progress;
 use crate::record::{Json, Scope};
-use crate::sandbox::{Component, Declared, Limits, Origin, Sandbox};
+use crate::sandbox::{Declared, Limits, Origin, Sandbox};
 use crate::sync::blocking;
 
 /// The most tools that one plugin may have.
 const MAX_TOOLS: usize = 1000;
 
-/// A compiled component, and what it offers and asks for.
+/// A checked component, and what it offers and asks for.
 #[derive(Clone, Serialize)]
 #[non_exhaustive]
 pub struct Plugin {
@@ -39,15 +43,20 @@ pub struct Plugin {
     /// The interfaces that it imports.
     pub imports: Vec<String>,
     /// The exported functions that could not become tools.
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedFunction>,
     #[serde(skip)]
-    component: Arc<Component>,
+    exports: Vec<String>,
+    #[serde(skip)]
+    code: Arc<Code>,
+    /// Whether every tool's schemas are known to compile.
+    #[serde(skip)]
+    vetted: bool,
 }
 
 /// A function of a plain component that has no JSON form.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Skipped {
+pub struct SkippedFunction {
     /// The function's name.
     pub name: String,
     /// Why it is not a tool.
@@ -85,7 +94,7 @@ impl Plugin {
         Ok(plugin.digest)
     }
 
-    /// Fetches a plugin, and compiles it unless it is the one already `known`.
+    /// Fetches a plugin, and compiles it unless it is the one already `known` or the cache knows what it offers.
     pub(crate) async fn load(
         sandbox: &Arc<Sandbox>,
         source: &Source,
@@ -94,9 +103,16 @@ impl Plugin {
         known: Option<&Self>,
         progress: &Progress,
     ) -> Result<Self> {
+        let recall = |digest: &str| match known.filter(|known| known.digest == digest) {
+            Some(known) => Some(known.clone()),
+            None => memo::recall_plugin(digest, Code::deferred(sandbox, digest, source, limits.component)),
+        };
+        if let Some(plugin) = source.digest_at_hand(pin, limits.component).and_then(|digest| recall(&digest)) {
+            return Ok(plugin);
+        }
         let (bytes, digest) = source.fetch(pin, limits.component, progress).await?;
-        if let Some(known) = known.filter(|known| known.digest == digest) {
-            return Ok(known.clone());
+        if let Some(plugin) = recall(&digest) {
+            return Ok(plugin);
         }
         progress.report(&format!("loading {source}"), None);
         Self::compile(sandbox, bytes, digest, limits).await.map_err(|error| source.blame(error))
@@ -110,28 +126,35 @@ impl Plugin {
     }
 
     async fn compile(sandbox: &Arc<Sandbox>, bytes: Vec<u8>, digest: String, limits: &Limits) -> Result<Self> {
-        let sandbox = sandbox.clone();
-        let component = blocking(move || sandbox.compile(&bytes, &digest)).await?;
+        let (sandbox, name) = (sandbox.clone(), digest.clone());
+        let (component, bytes) = blocking(move || sandbox.compile(&bytes, &name).map(|built| (built, bytes))).await?;
         // A plugin that may call for only a moment, or with little memory, must still be able to load.
         let defaults = Limits::default();
-        let declared = component.tools(&Limits { memory: limits.memory.max(defaults.memory), ..defaults }).await?;
+        let declared =
+            component.tools(&bytes, &Limits { memory: limits.memory.max(defaults.memory), ..defaults }).await?;
         if declared.len() > MAX_TOOLS {
             return Err(Error::plugin(format!("it has more than {MAX_TOOLS} tools")));
         }
         let tools: Vec<_> = declared.into_iter().map(spec).collect::<Result<_>>()?;
-        if let Some((_, twin)) =
-            tools.iter().enumerate().find(|(index, tool)| tools[..*index].iter().any(|other| other.name == tool.name))
-        {
+        let mut names = HashSet::new();
+        if let Some(twin) = tools.iter().find(|tool| !names.insert(&tool.name)) {
             return Err(Error::plugin(format!("it has two tools named `{}`", excerpt(&twin.name, 80))));
         }
-        let skipped = component.skipped().into_iter().map(|(name, reason)| Skipped { name, reason }).collect();
-        Ok(Self {
-            digest: component.digest.clone(),
+        let mut plugin = Self {
+            digest,
             tools,
             imports: component.imports.clone(),
-            skipped,
-            component: component.into(),
-        })
+            skipped: component.skipped().into_iter().map(|(name, reason)| SkippedFunction { name, reason }).collect(),
+            exports: component.export_names.clone(),
+            code: Code::Ready(component).into(),
+            vetted: false,
+        };
+        // One with a faulty tool is not remembered, and still loads in an agent that leaves that tool out.
+        plugin.vetted = plugin.alone().is_ok();
+        if plugin.vetted {
+            memo::keep_plugin(&plugin);
+        }
+        Ok(plugin)
     }
 }
 

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Plugin, PluginSettings, Protected};
+use super::{Code, Plugin, PluginSettings, Protected};
 use crate::call::{Entry, State, Terms, Tool, ToolSpec};
 use crate::document::expand;
 use crate::error::{Error, Result};
 use crate::record::{CallError, Json, Key, Scope};
-use crate::sandbox::{Component, Folder, Limits, Network, Origin, Reach, Secret};
+use crate::sandbox::{Folder, Limits, Network, Origin, Reach, Secret};
 use crate::state::{Grant, Rules};
 
 /// A plugin as one agent has it.
@@ -22,7 +22,7 @@ struct PluginTool {
     spec: ToolSpec,
     /// Its name without the agent's prefix.
     own_name: String,
-    component: Arc<Component>,
+    code: Arc<Code>,
     reach: Arc<Reach>,
     limits: Limits,
 }
@@ -34,8 +34,9 @@ impl Tool for PluginTool {
     }
 
     async fn call(&self, args: Json, state: State) -> Result<Json, CallError> {
+        let component = self.code.component().await?;
         let (result, observed) =
-            self.component.call(&self.own_name, &args, state.host(), &self.reach, &self.limits, state.world()).await;
+            component.call(&self.own_name, &args, state.host(), &self.reach, &self.limits, state.world()).await;
         state.observe(observed);
         result
     }
@@ -47,7 +48,7 @@ impl Plugin {
         Arc::new(PluginTool {
             spec: named,
             own_name: spec.name.clone(),
-            component: self.component.clone(),
+            code: self.code.clone(),
             reach: reach.into(),
             limits,
         })
@@ -55,7 +56,8 @@ impl Plugin {
 
     /// Its tools with no agent, each granted the state that it asks for.
     pub(crate) fn alone(&self) -> Result<Vec<Arc<Entry>>> {
-        let terms = Terms { plugin: Some(("plugin".into(), self.digest.clone())), ..Terms::default() };
+        let terms =
+            Terms { plugin: Some(("plugin".into(), self.digest.clone())), vetted: self.vetted, ..Terms::default() };
         let tool = |spec| self.tool(spec, "", Reach { asked: asked(spec), ..Reach::nothing() }, terms.limits);
         self.tools.iter().map(|spec| Entry::new(tool(spec), terms.clone()).map(Arc::new)).collect()
     }
@@ -86,6 +88,7 @@ impl Plugin {
             limits: settings.limits,
             needs_approval: false,
             plugin: Some((name.to_owned(), self.digest.clone())),
+            vetted: self.vetted,
             reaches_out: !origins.is_empty() || folders.iter().any(|folder| folder.write),
         };
         let network = Arc::new(Network::new(origins, secrets));

@@ -38,14 +38,22 @@ impl Plugin {
         let Some(Unmet { tool, setting, what }) = self.unmet(settings, rules)?.into_iter().next() else {
             return Ok(());
         };
-        let line = |(setting, all)| format!("`{setting} = {}`", toml_edit::Array::from_iter(all));
+        // A table may have each key only once.
+        let line = |(setting, all): (_, BTreeSet<_>)| {
+            let granted = match setting {
+                "read" => &settings.read,
+                "write" => &settings.write,
+                _ => &settings.http,
+            };
+            match toml_edit::Array::from_iter(all) {
+                all if granted.is_empty() => format!("`{setting} = {all}` to [plugins.{name}]"),
+                all => format!("`{all}` to `{setting}` in [plugins.{name}]"),
+            }
+        };
         let lines: Vec<_> = self.missing_grants(settings, rules)?.into_iter().map(line).collect();
         let verb = if setting == "http" { "reach" } else { setting };
         Err(Error::config(format!("tool `{tool}` of plugin `{name}` asks to {verb} `{what}`, which is not granted"))
-            .help(format!(
-                "add {} to [plugins.{name}], or leave the tool out with `tools = [...]`",
-                lines.join(" and ")
-            )))
+            .help(format!("add {}, or leave the tool out with `tools = [...]`", lines.join(" and "))))
     }
 
     fn unmet(&self, settings: &PluginSettings, rules: &Rules) -> Result<Vec<Unmet<'_>>> {

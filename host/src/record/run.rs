@@ -107,7 +107,7 @@ impl Run {
 }
 
 /// One model request.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Step {
     /// Its tokens.

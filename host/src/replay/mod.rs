@@ -58,7 +58,7 @@ impl Replay {
     }
 
     /// Uses this file in place of the recorded builds of the plugin whose tools it has.
-    pub async fn with(&mut self, plugin: impl AsRef<Path>) -> Result<()> {
+    pub async fn use_build(&mut self, plugin: impl AsRef<Path>) -> Result<()> {
         let (name, build) = self.loaded.other_build(plugin.as_ref()).await?;
         self.builds.insert(name, (build, plugin.as_ref().to_owned()));
         Ok(())

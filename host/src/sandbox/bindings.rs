@@ -10,7 +10,12 @@ use crate::record::{Body, HttpRequest, Scope};
 use crate::state::{Refusal, RefusalKind};
 
 mod generated {
-    wasmtime::component::bindgen!({ path: "wit", world: "plugin", imports: { default: async }, exports: { default: async } });
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "plugin",
+        imports: { default: async },
+        exports: { default: async },
+    });
 }
 
 pub(super) use generated::exports::toolcell::plugin::tools::{KeyPattern, Tool};

@@ -14,6 +14,7 @@ use super::clock::{Clock, MAX_READINGS};
 use super::egress::{Egress, WasiSender};
 use super::limits::MemoryBudget;
 use super::logs::Logs;
+use super::ticker::Ticking;
 use super::{Host, Limits, Reach, Sandbox, World};
 use crate::error::excerpt;
 use crate::record::{CallError, CallErrorKind, Seed, Trace, ms_since};
@@ -57,6 +58,7 @@ pub(super) struct Open<'a> {
     // Before the permit, so that the pool has room again by the time that the next call is let in.
     pub store: Store<Cell>,
     _permit: Option<tokio::sync::SemaphorePermit<'a>>,
+    _ticking: Ticking<'a>,
     limits: Limits,
     logs: Logs,
     seed: Seed,
@@ -114,7 +116,16 @@ impl Sandbox {
         store.set_epoch_deadline(1);
         // Unlike wasmtime's own yield, tokio's lets timers and sockets be polled before the guest goes on.
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
-        Ok(Open { store, _permit: permit, limits: *limits, logs, seed, started, used_files: !folders.is_empty() })
+        Ok(Open {
+            store,
+            _permit: permit,
+            _ticking: self.ticker.hold(),
+            limits: *limits,
+            logs,
+            seed,
+            started,
+            used_files: !folders.is_empty(),
+        })
     }
 }
 

@@ -17,10 +17,12 @@ const VERSION: &str = "0.1.0";
 /// The most of a tool's own error that is kept.
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
+// Past these, the compile cache drops what was used longest ago.
+const MAX_CACHE_BYTES: u64 = 2 << 30;
+const MAX_CACHE_ENTRIES: usize = 10_000;
+
 pub(crate) struct Component {
-    pub digest: String,
     pub imports: Vec<String>,
-    #[cfg_attr(not(feature = "oci"), expect(dead_code, reason = "only a registry is told these"))]
     pub export_names: Vec<String>,
     sandbox: Arc<Sandbox>,
     pre: InstancePre<Cell>,
@@ -49,26 +51,34 @@ impl Sandbox {
     /// Compiles a component whose SHA-256 is `digest`, unless the cache has it. This blocks.
     pub fn compile(self: &Arc<Self>, bytes: &[u8], digest: &str) -> Result<Component> {
         check_header(bytes)?;
-        let name = format!("{digest}-{:08x}.cwasm", self.fingerprint);
-        #[expect(unsafe_code, reason = "loading native code")]
-        // SAFETY: only this user can write the cache, and the checksum shows that the entry is what `serialize` gave.
-        let cached = self
-            .cache
-            .get(&name)
-            .and_then(|code| unsafe { wasmtime::component::Component::deserialize(&self.engine, code) }.ok());
-        let component = match cached {
-            Some(component) => component,
-            None => {
-                let component = wasmtime::component::Component::new(&self.engine, bytes).map_err(|error| {
-                    Error::plugin(format!("it is not a valid component: {}", error.root_cause()))
-                        .help("it may be half written; build or download it again")
-                })?;
-                component.serialize().iter().for_each(|code| self.cache.put(&name, code));
-                self.cache.put(&format!("{digest}.wasm"), bytes);
-                component
-            }
-        };
-        self.link(&component, bytes, digest)
+        if let Some(component) = self.compiled(digest) {
+            return Ok(component);
+        }
+        let component = wasmtime::component::Component::new(&self.engine, bytes).map_err(|error| {
+            Error::plugin(format!("it is not a valid component: {}", error.root_cause()))
+                .help("it may be half written; build or download it again")
+        })?;
+        component.serialize().iter().for_each(|code| self.cache.put(&self.code_name(digest), code));
+        self.cache.note(&format!("{digest}.wasm"), bytes);
+        self.cache.trim(MAX_CACHE_BYTES, MAX_CACHE_ENTRIES);
+        self.link(&component)
+    }
+
+    /// A component whose native code is in the cache. This blocks.
+    #[expect(unsafe_code, reason = "loading native code")]
+    pub fn compiled(self: &Arc<Self>, digest: &str) -> Option<Component> {
+        use wasmtime::component::Component as Native;
+        let name = self.code_name(digest);
+        // SAFETY: only this user can write the cache, the checksum shows that the entry is what `serialize` gave,
+        // and entries are replaced, never rewritten.
+        let mapped = unsafe { Native::deserialize_file(&self.engine, self.cache.path(&name)?) }.ok();
+        // SAFETY: as above. A file system mounted `noexec` allows only a copy.
+        let copy = || unsafe { Native::deserialize(&self.engine, self.cache.get(&name)?) }.ok();
+        self.link(&mapped.or_else(copy)?).ok()
+    }
+
+    fn code_name(&self, digest: &str) -> String {
+        format!("{digest}-{:08x}.cwasm", self.fingerprint)
     }
 
     /// The bytes of a component that was compiled before.
@@ -76,12 +86,7 @@ impl Sandbox {
         digest.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| self.cache.get(&format!("{digest}.wasm"))).flatten()
     }
 
-    fn link(
-        self: &Arc<Self>,
-        component: &wasmtime::component::Component,
-        bytes: &[u8],
-        digest: &str,
-    ) -> Result<Component> {
+    fn link(self: &Arc<Self>, component: &wasmtime::component::Component) -> Result<Component> {
         let types = component.component_type();
         let imports: Vec<String> = types.imports(&self.engine).map(|(name, _)| name.to_owned()).collect();
         let export_names: Vec<String> = types.exports(&self.engine).map(|(name, _)| name.to_owned()).collect();
@@ -95,13 +100,13 @@ impl Sandbox {
                 };
                 Exports::Plugin { list: find("list-tools")?, call: find("call-tool")? }
             }
-            None => Exports::Plain(plain::Functions::new(&self.engine, component, bytes)?),
+            None => Exports::Plain(plain::Functions::new(&self.engine, component)?),
         };
         let pre = self.linker.instantiate_pre(component).map_err(|error| {
             Error::plugin(format!("it imports what this host does not offer: {error}"))
                 .help("a plugin may import WASI 0.2, `wasi:http`, `wasi:config` and `toolcell:plugin`")
         })?;
-        Ok(Component { digest: digest.to_owned(), imports, export_names, sandbox: self.clone(), pre, exports })
+        Ok(Component { imports, export_names, sandbox: self.clone(), pre, exports })
     }
 }
 
@@ -140,11 +145,11 @@ fn check_version(interface: &str) -> Result<()> {
 }
 
 impl Component {
-    /// Runs `list-tools`, with no state, network or files.
-    pub async fn tools(&self, limits: &Limits) -> Result<Vec<Declared>> {
+    /// Runs `list-tools`, with no state, network or files. A plain component's descriptions are in its `bytes`.
+    pub async fn tools(&self, bytes: &[u8], limits: &Limits) -> Result<Vec<Declared>> {
         let list = match &self.exports {
             Exports::Plugin { list, .. } => list,
-            Exports::Plain(functions) => return Ok(functions.declared()),
+            Exports::Plain(functions) => return Ok(functions.declared(bytes)),
         };
         let setting =
             Setting { host: Arc::new(NoState), reach: &Arc::new(Reach::nothing()), limits, world: &World::default() };

@@ -1,21 +1,18 @@
-//! The engine, its pool of cells, and its epoch clock.
+//! The engine and its pool of cells.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use wasmtime::component::Linker;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use super::cell::Cell;
+use super::ticker::Ticker;
 use super::{Cache, bindings};
 use crate::error::{Error, Result};
 
 pub(crate) const DEFAULT_MAX_CELLS: u32 = 64;
-
-/// How long a running guest may keep a thread from other work.
-const TICK: Duration = Duration::from_millis(5);
 
 // What one component may be made of. Python with libraries has dozens of core instances.
 const MEMORIES: u32 = 8;
@@ -27,6 +24,7 @@ pub(crate) struct Sandbox {
     pub(super) linker: Linker<Cell>,
     /// The pool fails when it is full, so calls queue here instead.
     pub(super) cells: Semaphore,
+    pub(super) ticker: Ticker,
     pub(super) cache: Cache,
     /// Names the compiler and its settings, so that code from another is never looked up.
     pub(super) fingerprint: u32,
@@ -40,18 +38,12 @@ impl Sandbox {
             Engine::new(&on_demand())
         });
         let engine = engine.map_err(failed)?;
-        let weak = engine.weak();
-        let tick = move || {
-            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                std::thread::sleep(TICK);
-            }
-        };
-        std::thread::Builder::new().name("toolcell-epoch".into()).spawn(tick).map_err(|error| failed(error.into()))?;
         let mut hasher = crc32fast::Hasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Ok(Arc::new(Self {
             linker: bindings::linker(&engine).map_err(failed)?,
             cells: Semaphore::new(max_cells as usize),
+            ticker: Ticker::start(&engine).map_err(|error| failed(error.into()))?,
             cache: Cache::compiled(),
             fingerprint: hasher.finish() as u32,
             engine,

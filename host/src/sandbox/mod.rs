@@ -12,6 +12,7 @@ mod logs;
 mod network;
 mod origin;
 mod plain;
+mod ticker;
 
 use std::path::PathBuf;
 use std::sync::Arc;

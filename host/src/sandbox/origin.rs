@@ -223,4 +223,36 @@ mod tests {
             assert_eq!(Origin::parse(good).unwrap().to_string(), good);
         }
     }
+
+    #[test]
+    fn fuzz_a_grant_allows_only_its_own_site_and_means_what_it_prints() {
+        let hosts =
+            ["a.test", "b.a.test", "A.TEST", "ba.test", "é.test", "127.1", "[::1]", "*.a.test", "*", "*.", STAND_IN];
+        let odd =
+            ["/", "/v", "/v", "/..", "/%2e%2E", "%2f", ".", ":443", ":80", "@", "\\", "?", "#", "*", " ", "\t", ";"];
+        crate::fuzz::run(5000, |fuzz| {
+            let mut address = |most| {
+                let start =
+                    fuzz.pick(&["https://", "https://", "https://", "HTTPS://", "http://", " https://", "https:///"]);
+                format!("{start}{}{}", fuzz.pick(&hosts), fuzz.text(&odd, most))
+            };
+            let texts = [address(2), address(1)];
+            let urls: Vec<Url> = (0..20).flat_map(|_| address(4).parse()).collect();
+            let [Ok(grant), Ok(other)] = texts.each_ref().map(|text| Origin::parse(text)) else { return false };
+            let printed = grant.to_string();
+            assert_eq!(Origin::parse(&printed).ok().as_ref(), Some(&grant), "{texts:?}");
+            let allowed: Vec<_> = urls.iter().filter(|url| check_url(url).is_ok() && grant.allows(url)).collect();
+            for url in &allowed {
+                let site = url.origin().ascii_serialization();
+                let (before, after) = printed.split_once('*').unwrap_or((&printed, ""));
+                let is_inside = match printed.contains('*') {
+                    false => url.as_str().starts_with(before) && printed.starts_with(&site),
+                    true => site.starts_with(before) && site.ends_with(after.split('/').next().unwrap()),
+                };
+                assert!(is_inside, "{printed} allows {url}");
+                assert!(!other.allows(url) || grant.overlaps(&other), "{texts:?} both allow {url}");
+            }
+            !allowed.is_empty()
+        });
+    }
 }

@@ -121,7 +121,7 @@ impl Build {
 
     pub fn typescript(&self) -> Result<Vec<u8>> {
         self.sdk()?;
-        let tools = self.pinned(&format!("jco-{JCO}"), |folder| {
+        let tools = self.pinned(&format!("jco-{JCO}-{COMPONENTIZE_JS}"), |folder| {
             let packages = [
                 format!("@bytecodealliance/jco@{JCO}"),
                 format!("@bytecodealliance/componentize-js@{COMPONENTIZE_JS}"),

@@ -93,6 +93,14 @@ pub(super) async fn authorise(State(app): State<Arc<App>>, request: Request, nex
     Ok(next.run(request).await)
 }
 
+/// For routes that take no query, where ignoring a `?user=` would pass for checking it.
+pub(super) async fn refuse_query(request: Request, next: Next) -> Result<Response, Failure> {
+    if request.uri().query().is_some_and(|query| !query.is_empty()) {
+        return Err(Failure::new(StatusCode::BAD_REQUEST, "invalid", "this route takes no query"));
+    }
+    Ok(next.run(request).await)
+}
+
 /// Gives the request a place, which a run that it starts then keeps.
 pub(super) async fn admit(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Result<Response, Failure> {
     let place = app.admit()?;

@@ -1,6 +1,7 @@
 //! The HTTP API, the inspector page and MCP: thin front ends over an [`Agent`].
 
 mod assets;
+mod body;
 mod failure;
 mod guard;
 mod mcp;
@@ -89,7 +90,8 @@ impl Server {
         Ok(())
     }
 
-    /// Serves until `stop` completes. It then takes no new request, lets runs go on for 30 seconds, and cancels the rest.
+    /// Serves until `stop` completes.
+    /// It then takes no new request, lets runs go on for 30 seconds, and cancels the rest.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
         let failed = |error| Error::config(format!("cannot serve: {error}"));
         let address = listener.local_addr().map_err(failed)?;
@@ -125,8 +127,8 @@ impl Server {
 }
 
 fn router(app: &Arc<App>, streams: &CancellationToken) -> Router {
+    let no_query = middleware::from_fn(guard::refuse_query);
     let guarded = Router::new()
-        .route("/v1/sessions", get(sessions::list).post(sessions::import))
         .route("/v1/sessions/{id}", get(sessions::show).delete(sessions::delete))
         .route("/v1/sessions/{id}/runs", post(runs::start))
         .route("/v1/sessions/{id}/resume", post(runs::resume))
@@ -135,14 +137,16 @@ fn router(app: &Arc<App>, streams: &CancellationToken) -> Router {
         .route("/v1/sessions/{id}/export", get(sessions::export))
         .route("/v1/sessions/{id}/runs/{run}/calls/{call}/state", get(sessions::call_state))
         .route("/v1/sessions/{id}/state", get(sessions::state))
+        .route_layer(no_query.clone())
+        .route("/v1/tools", get(tools::list))
+        .route("/v1/sessions", get(sessions::list).post(sessions::import))
         .route(
             "/v1/sessions/{id}/state/{*key}",
             get(sessions::get_key).put(sessions::put_key).delete(sessions::delete_key),
         )
-        .route("/v1/tools", get(tools::list))
         .route_layer(middleware::from_fn_with_state(app.clone(), guard::admit))
         // These must work on a server that is full. An MCP call takes its own place.
-        .route("/v1/sessions/{id}/cancel", post(runs::cancel))
+        .route("/v1/sessions/{id}/cancel", post(runs::cancel).route_layer(no_query))
         .route("/metrics", get(metrics::show))
         .route_service("/mcp", mcp::http_service(app, streams))
         .route_layer(middleware::from_fn_with_state(app.clone(), guard::authorise));

@@ -18,7 +18,8 @@ use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::App;
-use super::failure::{Failure, read_object};
+use super::body::read_object;
+use super::failure::Failure;
 use crate::agent::{Canceller, Event, Input, RunStream, Session};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{Json, Run};
@@ -121,7 +122,7 @@ pub(super) async fn resume(
             return Err(Error::invalid("give `approve` or `reject`, not both").into());
         }
         Resume { approve, reject } => {
-            approve.map(Input::Approve).or(reject.map(Input::Reject)).unwrap_or(Input::Resume)
+            approve.map(Input::approve).or(reject.map(Input::reject)).unwrap_or(Input::Resume)
         }
     };
     answer(app.clone(), app.agent.session(id), input, place, &headers).await
@@ -179,7 +180,8 @@ pub(super) async fn cancel(State(app): State<Arc<App>>, Path(id): Path<String>) 
             run.cancel();
             true
         }
-        // It may wait for approval, or its process may have died. If another process has it in hand, its turn never comes.
+        // It may wait for approval, or its process may have died.
+        // If another process has it in hand, its turn never comes.
         None => {
             tokio::time::timeout(Duration::from_secs(2), app.agent.session(id).cancel()).await.map_err(|_| {
                 Error::new(ErrorKind::Conflict, "another process has the session in hand; cancel its run there")

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::App;
-use super::failure::{Failure, MAX_BODY_BYTES, read, read_object};
+use super::body::{MAX_BODY_BYTES, read, read_object};
+use super::failure::Failure;
 use crate::agent::{Session, StoredState};
 use crate::error::{Error, ErrorKind};
 use crate::record::{Json, Scope, check_name};
@@ -44,21 +45,33 @@ fn done((): ()) -> Answer {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Params {
+#[serde(deny_unknown_fields)]
+pub(super) struct Page {
     user: Option<String>,
     after: Option<String>,
     limit: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewId {
     #[serde(rename = "as")]
     new_id: Option<String>,
 }
 
-impl Params {
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Whose {
+    user: Option<String>,
+}
+
+impl Whose {
     fn state(&self, app: &App, session: String) -> StoredState {
         self.user.iter().fold(app.agent.session(session).stored(), StoredState::user)
     }
 }
 
-pub(super) async fn list(State(app): Shared, Query(params): Query<Params>) -> Answer {
+pub(super) async fn list(State(app): Shared, Query(params): Query<Page>) -> Answer {
     let limit = Some(params.limit.unwrap_or(100)).filter(|limit| (1..=MAX_ITEMS).contains(limit));
     let limit = limit.ok_or_else(|| Error::invalid(format!("`limit` must be from 1 to {MAX_ITEMS}")))?;
     let [user, after] = [&params.user, &params.after].map(|given| given.as_deref().filter(|id| !id.is_empty()));
@@ -73,7 +86,7 @@ pub(super) async fn list(State(app): Shared, Query(params): Query<Params>) -> An
     ok(json!({"next": sessions.last().filter(|_| has_more).map(|last| &last.session), "sessions": sessions}))
 }
 
-pub(super) async fn import(State(app): Shared, Query(params): Query<Params>, body: Body) -> Answer {
+pub(super) async fn import(State(app): Shared, Query(params): Query<NewId>, body: Body) -> Answer {
     created(&app.agent.import(read(body, MAX_EXPORT_BYTES).await?, params.new_id.as_deref()).await?)
 }
 
@@ -107,7 +120,7 @@ pub(super) async fn replay(State(app): Shared, Path(id): Path<String>) -> Answer
 }
 
 pub(super) async fn call_state(State(app): Shared, Path((id, run, call)): Path<(String, String, String)>) -> Answer {
-    member("keys", app.agent.session(id).around_call(&run, &call).await?)
+    member("keys", app.agent.session(id).call_state(&run, &call).await?)
 }
 
 pub(super) async fn state(State(app): Shared, Path(id): Path<String>) -> Answer {
@@ -126,7 +139,7 @@ pub(super) async fn state(State(app): Shared, Path(id): Path<String>) -> Answer 
 pub(super) async fn get_key(
     State(app): Shared,
     Path((id, key)): Path<(String, String)>,
-    Query(params): Query<Params>,
+    Query(params): Query<Whose>,
 ) -> Answer {
     ok(params
         .state(&app, id)
@@ -138,7 +151,7 @@ pub(super) async fn get_key(
 pub(super) async fn put_key(
     State(app): Shared,
     Path((id, key)): Path<(String, String)>,
-    Query(params): Query<Params>,
+    Query(params): Query<Whose>,
     body: Body,
 ) -> Answer {
     let text = String::from_utf8(read(body, MAX_BODY_BYTES).await?.into())
@@ -149,7 +162,7 @@ pub(super) async fn put_key(
 pub(super) async fn delete_key(
     State(app): Shared,
     Path((id, key)): Path<(String, String)>,
-    Query(params): Query<Params>,
+    Query(params): Query<Whose>,
 ) -> Answer {
     done(params.state(&app, id).delete(&key).await?)
 }

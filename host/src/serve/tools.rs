@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::App;
 use super::failure::Failure;
 use crate::call::ToolSpec;
-use crate::store::Listing;
 
 /// Tools and grants. It names secrets and variables, and shows neither their values nor the host's paths.
 pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Value> {
@@ -21,6 +20,7 @@ pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Value> {
         Some(tool)
     };
     let plugins = loaded.settings.plugins.iter().map(|(name, plugin)| {
+        let secrets = plugin.secrets.iter().map(|secret| json!({"origin": secret.origin, "header": secret.header}));
         json!({
             "name": name,
             "digest": loaded.plugins.get(name).map(|mounted| &mounted.plugin.digest),
@@ -28,22 +28,22 @@ pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Value> {
             "write": plugin.write,
             "http": plugin.http,
             "dirs": Value::from_iter(plugin.dirs.iter().map(|dir| json!({"guest": dir.guest, "write": dir.write}))),
-            "secrets": Value::from_iter(plugin.secrets.iter().map(|secret| json!({"origin": secret.origin, "header": secret.header}))),
+            "secrets": Value::from_iter(secrets),
             "env": Vec::from_iter(plugin.env.keys()),
         })
     });
+    let context = loaded.settings.context.iter().map(|(key, rule)| json!({"key": key, "required": rule.required}));
     Json(json!({
         "agent": app.agent.name(),
-        "context": Value::from_iter(loaded.settings.context.iter().map(|(key, rule)| json!({"key": key, "required": rule.required}))),
+        "context": Value::from_iter(context),
         "tools": Value::from_iter(loaded.toolbox.offered.iter().filter_map(tool)),
         "plugins": Value::from_iter(plugins),
     }))
 }
 
 pub(super) async fn health(State(app): State<Arc<App>>) -> Result<Json<Value>, Failure> {
-    let probe = app.agent.store().sessions(Listing { limit: Some(1), ..Listing::default() });
-    match tokio::time::timeout(std::time::Duration::from_secs(3), probe).await {
-        Ok(Ok(_)) => Ok(Json(json!({"status": "ok"}))),
+    match tokio::time::timeout(std::time::Duration::from_secs(3), app.agent.store().ping()).await {
+        Ok(Ok(())) => Ok(Json(json!({"status": "ok"}))),
         // This route needs no token, so it does not say which database.
         _ => Err(Failure::new(axum::http::StatusCode::SERVICE_UNAVAILABLE, "store", "the database does not answer")),
     }

@@ -98,7 +98,8 @@ impl Grant {
             let Some(value) = context.get(key) else { return Ok(None) };
             let tenant = value.as_string().or_else(|| value.to::<i64>().ok().map(|number| number.to_string()));
             let tenant = tenant.filter(|name| !name.is_empty() && !name.contains(['*', '/'])).ok_or_else(|| {
-                Error::invalid(format!("`{key}` names a tenant in a grant, so it must be a whole number or a non-empty string with no `*` or `/`"))
+                let rule = "a whole number or a non-empty string with no `*` or `/`";
+                Error::invalid(format!("`{key}` names a tenant in a grant, so it must be {rule}"))
             })?;
             text.extend([before, &tenant].map(String::as_str));
         }
@@ -224,5 +225,34 @@ mod tests {
         assert!(Grant::parse("app:{context:t}*", true).is_err());
         assert!(Grant::parse("app:{context:t", true).is_err());
         assert!(Grant::parse("context:t", true).is_err());
+    }
+
+    #[test]
+    fn fuzz_a_tool_gets_only_keys_that_it_asks_for_and_that_its_own_tenant_is_granted() {
+        crate::fuzz::run(5000, |fuzz| {
+            let name =
+                |fuzz: &mut crate::fuzz::Fuzz, most| fuzz.text(&["a", "a", "b", "/", "*", ":", "é", "{", "}"], most);
+            let (ask, tenant) = (format!("app:{}{}", name(fuzz, 2), fuzz.pick(&["", "*", "*"])), name(fuzz, 2));
+            let shape = fuzz.pick(&["", "", "{context:t}", "{context:t}/", "{context:t", "{context:t}/{context:t}/"]);
+            let text = format!("app:{}{shape}{}{}", name(fuzz, 1), name(fuzz, 1), fuzz.pick(&["", "*", "*"]));
+            let (Ok(asked), Ok(grant)) = (ask.parse::<Pattern>(), Grant::parse(&text, true)) else { return false };
+            assert_eq!(asked.to_string(), ask);
+            let context = [("context:t".parse().unwrap(), crate::record::Json::of(&tenant))].into();
+            let asks = Access::new(Vec::new(), vec![asked]);
+            let Ok(access) = asks.granted(std::slice::from_ref(&grant), &context) else { return false };
+            let covers = |pattern: &str, key: &str| {
+                pattern.strip_suffix('*').map_or(pattern == key, |stem| key.starts_with(stem))
+            };
+            let granted = text.replace("{context:t}", &tenant);
+            let keys = [&granted, &ask, "app:"].map(|stem| stem.trim_end_matches('*').to_owned() + &name(fuzz, 2));
+            for key in keys.iter().flat_map(|key| key.parse::<Key>()) {
+                let expected = covers(&ask, &key.to_string())
+                    && covers(&granted, &key.to_string())
+                    && !granted.contains("{context:");
+                assert_eq!(access.can_write(&key), expected, "{key}, asked as {ask} and granted as {text} to {tenant}");
+                assert!(!expected || asks.unmet(std::slice::from_ref(&grant)).next().is_none());
+            }
+            !access.writes.is_empty()
+        });
     }
 }

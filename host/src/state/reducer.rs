@@ -126,7 +126,8 @@ pub(crate) fn apply_record(values: &mut Values, scope: Scope, record: &Record) -
     call.deletes.iter().try_for_each(|key| set(key, &|_| Ok(None)))
 }
 
-/// Does again what a record did to a run's own values: its `run` keys change, and a write or delete ends a key's overlay.
+/// Does again what a record did to a run's own values:
+/// its `run` keys change, and a write or delete ends a key's overlay.
 pub(crate) fn apply_to_run(values: &mut Values, record: &Record) -> Result<()> {
     values.retain(|key, _| key.scope() != Scope::Session || !record.changes(key));
     apply_record(values, Scope::Run, record)

@@ -101,4 +101,24 @@ mod tests {
         }
         assert!(!claim("ada", "user:*", true).conflicts_with(&claim("bob", "user:*", true)));
     }
+
+    /// Hosts of different releases must wait for each other.
+    #[test]
+    fn the_ranges_are_those_of_format_1() {
+        let ranges = [
+            Claim::session("shop", "s"),
+            claim("ada", "user:*", true),
+            claim("", "app:t/*", true),
+            claim("", "app:t/k", true),
+        ];
+        assert_eq!(
+            ranges.map(|claim| claim.ranges[0].0.clone()),
+            [
+                0x3422dc9cc8c4043a..0x3422dc9cc8c4043b,
+                0x9e36e0020000000..0x9e36e0030000000,
+                0x75f28964e3b8000..0x75f28964e3bc000,
+                0x75f28964e3ba095..0x75f28964e3ba096
+            ]
+        );
+    }
 }

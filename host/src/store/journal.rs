@@ -64,7 +64,8 @@ pub(crate) struct Listing<'a> {
 impl Store {
     pub async fn head(&self, session: &str) -> Result<Option<Head>> {
         let query = sql!(
-            "SELECT name, owner, serial, runs, records, created, updated FROM toolcell_sessions WHERE agent = $1 AND name = $2",
+            "SELECT name, owner, serial, runs, records, created, updated FROM toolcell_sessions
+             WHERE agent = $1 AND name = $2",
             self.agent(),
             session,
         );
@@ -84,6 +85,11 @@ impl Store {
         self.db.query(query).await?.into_iter().map(|row| Ok(Head::from_row(row)?.info)).collect()
     }
 
+    /// Checks that the database can be read.
+    pub async fn ping(&self) -> Result<()> {
+        self.sessions(Listing { limit: Some(1), ..Listing::default() }).await.map(drop)
+    }
+
     /// The records of the latest `runs` runs, or the whole journal, up to `head`.
     pub async fn records(&self, head: &Head, runs: Option<u64>) -> Result<Vec<Record>> {
         if head.records == 0 {
@@ -91,7 +97,8 @@ impl Store {
         }
         let after = runs.map_or(-1, |runs| head.info.run_count.saturating_sub(runs) as i64);
         let query = sql!(
-            "SELECT record FROM toolcell_journal WHERE session = $1 AND run > $2 AND position < $3 ORDER BY run, position",
+            "SELECT record FROM toolcell_journal WHERE session = $1 AND run > $2 AND position < $3
+             ORDER BY run, position",
             head.serial,
             after,
             head.records,
@@ -177,9 +184,16 @@ impl Store {
         let info = &head.info;
         sql!(
             "INSERT INTO toolcell_sessions VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (agent, name)
-             DO UPDATE SET owner = excluded.owner, runs = excluded.runs, records = excluded.records, updated = excluded.updated",
-            self.agent(), &*info.session, info.user.as_deref(), head.serial,
-            head.runs(), head.records, info.created.as_millisecond(), info.updated.as_millisecond(),
+             DO UPDATE SET owner = excluded.owner, runs = excluded.runs,
+                 records = excluded.records, updated = excluded.updated",
+            self.agent(),
+            &*info.session,
+            info.user.as_deref(),
+            head.serial,
+            head.runs(),
+            head.records,
+            info.created.as_millisecond(),
+            info.updated.as_millisecond(),
         )
     }
 

@@ -7,13 +7,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, TransactionBehavior, params_from_iter};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::{Mutex, OnceCell, oneshot};
 
 use super::file_lock::LockFile;
 use super::sql::{Field, Row, Statement, TABLES};
 use super::{Claim, Database, FORMAT, Hold, Lock, back_off, damaged, newer_format};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sync::blocking;
+use crate::sync::{blocking, lock};
 
 /// "Tcel", in the file's header.
 const APPLICATION_ID: i64 = 0x5463_656c;
@@ -22,9 +22,17 @@ const APPLICATION_ID: i64 = 0x5463_656c;
 const BUSY_TRIES: i32 = 5000;
 
 pub(super) struct Sqlite {
-    /// The mutex is fair, so work that was begun and then abandoned is still done before later work.
     file: Arc<Mutex<DatabaseFile>>,
+    /// Writes that arrive during a commit share the next one, and its wait for the disk.
+    waiting: Arc<std::sync::Mutex<Vec<Write>>>,
     locks: OnceCell<Option<Arc<LockFile>>>,
+}
+
+struct Write {
+    statements: Vec<Statement>,
+    /// Held until it is committed, even if the caller has gone.
+    locks: Vec<Lock>,
+    done: oneshot::Sender<Result<()>>,
 }
 
 struct DatabaseFile {
@@ -35,7 +43,11 @@ struct DatabaseFile {
 
 impl Sqlite {
     pub fn new(path: Option<PathBuf>) -> Self {
-        Self { file: Arc::new(Mutex::new(DatabaseFile { path, connection: None })), locks: OnceCell::new() }
+        Self {
+            file: Arc::new(Mutex::new(DatabaseFile { path, connection: None })),
+            waiting: Arc::default(),
+            locks: OnceCell::new(),
+        }
     }
 
     async fn with<T: Send + 'static>(
@@ -60,18 +72,27 @@ impl Database for Sqlite {
     }
 
     async fn write(&self, statements: Vec<Statement>, locks: Vec<Lock>) -> Result<()> {
-        self.with(move |file| {
-            // Moved here so that they outlast the write even if the caller has gone.
-            let _locks = locks;
-            file.run(|connection| {
-                let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-                for statement in &statements {
-                    transaction.prepare_cached(statement.sql)?.execute(params_from_iter(&statement.params))?;
+        let (done, outcome) = oneshot::channel();
+        let is_first = {
+            let mut waiting = lock(&self.waiting);
+            waiting.push(Write { statements, locks, done });
+            waiting.len() == 1
+        };
+        if is_first {
+            let (file, waiting) = (self.file.clone(), self.waiting.clone());
+            tokio::task::spawn_blocking(move || {
+                let mut file = file.blocking_lock();
+                let writes = std::mem::take(&mut *lock(&waiting));
+                let committed = file.commit(writes.iter().flat_map(|write| &write.statements));
+                drop(file);
+                for Write { locks, done, .. } in writes {
+                    drop(locks);
+                    // The caller may have gone.
+                    let _ = done.send(committed.clone());
                 }
-                transaction.commit()
-            })
-        })
-        .await
+            });
+        }
+        outcome.await.unwrap_or_else(|_| Err(Error::new(ErrorKind::Store, "a commit did not finish")))
     }
 
     async fn lock(&self, claim: &Claim) -> Result<Box<dyn Hold>> {
@@ -93,8 +114,18 @@ impl Database for Sqlite {
     }
 
     async fn scrub(&self) -> Result<()> {
-        let checkpoint =
-            |connection: &mut Connection| connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+        let checkpoint = |connection: &mut Connection| {
+            let mut tries = 0..;
+            loop {
+                let (busy, pages): (bool, i64) =
+                    connection
+                        .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+                // It counts no pages, and does not call the busy handler, while another checkpoint runs.
+                if !(busy && pages < 0 && tries.next().is_some_and(wait_while_busy)) {
+                    return Ok(busy);
+                }
+            }
+        };
         if self.with(move |file| file.run(checkpoint)).await? {
             return Err(Error::new(
                 ErrorKind::Store,
@@ -125,6 +156,16 @@ impl DatabaseFile {
             let fields =
                 |row: &rusqlite::Row<'_>| (0..columns).map(|index| row.get(index)).collect::<Result<Vec<_>, _>>();
             prepared.query_map(params_from_iter(&statement.params), |row| Ok(Row(fields(row)?.into_iter())))?.collect()
+        })
+    }
+
+    fn commit<'a>(&mut self, statements: impl Iterator<Item = &'a Statement>) -> Result<()> {
+        self.run(|connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for statement in statements {
+                transaction.prepare_cached(statement.sql)?.execute(params_from_iter(&statement.params))?;
+            }
+            transaction.commit()
         })
     }
 
@@ -193,7 +234,8 @@ fn connect(path: &Path, in_memory: bool) -> Result<Connection> {
 
 /// Whether the database has our tables. It is an error if it has anyone else's.
 fn identify(connection: &Connection, path: &Path) -> Result<bool> {
-    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+               FROM pragma_application_id, pragma_user_version";
     let found =
         connection.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row)).map_err(|error| explain(path, &error))?;
     match found {

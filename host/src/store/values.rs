@@ -40,13 +40,15 @@ impl Store {
 
     /// The first `limit` keys that match.
     pub async fn keys(&self, owner: &Owner, pattern: &Pattern, limit: usize) -> Result<Vec<Key>> {
-        let query = "SELECT name FROM toolcell_state WHERE agent = $1 AND scope = $2 AND owner = $3 AND name BETWEEN $4 AND $5 ORDER BY name LIMIT $6";
+        let query = "SELECT name FROM toolcell_state
+             WHERE agent = $1 AND scope = $2 AND owner = $3 AND name BETWEEN $4 AND $5 ORDER BY name LIMIT $6";
         self.scan(query, owner, pattern, limit, |key, _| Ok(key)).await
     }
 
     /// The first `limit` keys that match, with their values.
     pub async fn values(&self, owner: &Owner, pattern: &Pattern, limit: usize) -> Result<Values> {
-        let query = "SELECT name, value FROM toolcell_state WHERE agent = $1 AND scope = $2 AND owner = $3 AND name BETWEEN $4 AND $5 ORDER BY name LIMIT $6";
+        let query = "SELECT name, value FROM toolcell_state
+             WHERE agent = $1 AND scope = $2 AND owner = $3 AND name BETWEEN $4 AND $5 ORDER BY name LIMIT $6";
         Ok(self.scan(query, owner, pattern, limit, |key, mut row| Ok((key, row.json()?))).await?.into_iter().collect())
     }
 
@@ -74,7 +76,7 @@ impl Store {
         self.db.write(self.put_statements(owner, values), locks).await
     }
 
-    /// Deletes all of a user's keys, and leaves no copy.
+    /// Deletes all of a user's keys. [`Store::scrub`] then removes the last copies.
     pub async fn erase_user_state(&self, user: &str, locks: Vec<Lock>) -> Result<()> {
         self.db.write(vec![self.clear_statement(Scope::User, user)], locks).await
     }

@@ -120,8 +120,10 @@ impl Case {
                 || step.logs_wanted().iter().any(|text| !text.is_empty())
         };
         if !self.call.iter().any(expects) {
-            return Err(Error::config(format!("the test {:?} checks nothing", self.name))
-                .help("give a [[test.call]] a `result`, `error`, `error_contains`, `writes`, `deletes`, `requests` or `logs_contain`"));
+            return Err(Error::config(format!("the test {:?} checks nothing", self.name)).help(
+                "give a [[test.call]] a `result`, `error`, `error_contains`, `writes`, `deletes`, \
+                       `requests` or `logs_contain`",
+            ));
         }
         Ok(())
     }

@@ -13,7 +13,10 @@ use crate::record::{Reply, Run};
 ///
 /// # #[tokio::main]
 /// # async fn main() -> toolcell::Result<()> {
-/// let agent = Agent::builder("planner").instructions("To do: {todo}").state("todo", KeyRule::new().initial(json!([]))).update_state("todo");
+/// let agent = Agent::builder("planner")
+///     .instructions("To do: {todo}")
+///     .state("todo", KeyRule::new().initial(json!([])))
+///     .update_state("todo");
 /// let client = TestClient::new(agent).await?;
 /// let patch = json!([{"op": "add", "path": "/-", "value": "shop"}]);
 /// client.reply(Reply::call("update_state", json!({"key": "todo", "patch": patch}))).reply(Reply::text("Noted."));

@@ -68,11 +68,11 @@ impl Harness {
     }
 
     /// As [`Harness::with_agent`], but with the network, secrets and folders that the agent grants. State is still in
-    /// memory. A call that needs approval is refused unless `approved`.
-    pub async fn live(agent: AgentBuilder, plugin: impl AsRef<Path>, approved: bool) -> Result<Self> {
+    /// memory. A call that needs approval is refused until [`Harness::approve`] says otherwise.
+    pub async fn live(agent: AgentBuilder, plugin: impl AsRef<Path>) -> Result<Self> {
         let loaded = Loaded::new(agent.isolate(plugin.as_ref().to_owned(), true), Purpose::Calling).await?;
         let name = loaded.settings.plugin_at(plugin.as_ref()).ok_or_else(|| not_in_agent(plugin.as_ref(), &loaded))?;
-        let harness = Self { approves: approved, ..Self::new(loaded.toolbox.clone(), loaded.prefix(&name)) };
+        let harness = Self { approves: false, ..Self::new(loaded.toolbox.clone(), loaded.prefix(&name)) };
         lock(&harness.memory.world).stubs = None;
         Ok(harness)
     }
@@ -131,6 +131,12 @@ impl Harness {
     pub fn get(&self, scope: Scope, key: &str) -> Option<Json> {
         let key = Key::new(scope, key).ok()?;
         lock(&self.memory.values).get(&key).cloned().or_else(|| self.toolbox.rules.initial(&key))
+    }
+
+    /// Whether calls that need approval get it. They do by default, except in a [live](Harness::live) harness.
+    pub fn approve(&mut self, approves: bool) -> &mut Self {
+        self.approves = approves;
+        self
     }
 
     /// Clears the `run` scope.

@@ -22,12 +22,14 @@ pub(super) struct Functions {
 
 struct Function {
     declared: Declared,
+    /// Its interface and its own name.
+    export: (Option<String>, String),
     index: ComponentExportIndex,
     signature: ComponentFunc,
 }
 
 impl Functions {
-    pub fn new(engine: &Engine, component: &Component, bytes: &[u8]) -> Result<Self> {
+    pub fn new(engine: &Engine, component: &Component) -> Result<Self> {
         let types = component.component_type();
         let mut found = Vec::new();
         for (name, export) in types.exports(engine) {
@@ -49,17 +51,16 @@ impl Functions {
                 _ => {}
             }
         }
-        let docs = docs::Docs::find(bytes);
         let mut functions = Self { usable: Vec::new(), skipped: Vec::new() };
         for (interface, function, index, signature) in &found {
             let short = interface.map(short_name);
             let is_shared = found.iter().filter(|(_, other, ..)| other == function).count() > 1;
             let name =
                 short.filter(|_| is_shared).map_or(function.clone(), |interface| format!("{interface}_{function}"));
-            let description = docs.of(short, function).map_or_else(|| format!("Calls `{function}`."), str::to_owned);
-            match (declare(*interface, &name, description, signature), index) {
+            match (declare(*interface, &name, format!("Calls `{function}`."), signature), index) {
                 (Ok(declared), Some(index)) => {
-                    functions.usable.push(Function { declared, index: *index, signature: signature.clone() })
+                    let export = (short.map(str::to_owned), function.clone());
+                    functions.usable.push(Function { declared, export, index: *index, signature: signature.clone() })
                 }
                 (outcome, _) => {
                     functions.skipped.push((name, outcome.err().unwrap_or("it cannot be looked up").to_owned()))
@@ -77,8 +78,13 @@ impl Functions {
         Ok(functions)
     }
 
-    pub fn declared(&self) -> Vec<Declared> {
-        self.usable.iter().map(|function| function.declared.clone()).collect()
+    pub fn declared(&self, component: &[u8]) -> Vec<Declared> {
+        let docs = docs::Docs::find(component);
+        let describe = |Function { declared, export: (interface, name), .. }: &Function| Declared {
+            description: docs.of(interface.as_deref(), name).unwrap_or(&declared.description).to_owned(),
+            ..declared.clone()
+        };
+        self.usable.iter().map(describe).collect()
     }
 
     /// Answers as `call-tool` does. A function's own `err` is the tool's error.

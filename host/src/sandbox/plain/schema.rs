@@ -36,7 +36,8 @@ pub(super) fn of(ty: &Type) -> Result<Value, &'static str> {
         }
         Type::Enum(cases) => json!({"type": "string", "enum": cases.names().collect::<Vec<_>>()}),
         Type::Flags(flags) => {
-            json!({"type": "array", "uniqueItems": true, "items": {"type": "string", "enum": flags.names().collect::<Vec<_>>()}})
+            let names: Vec<_> = flags.names().collect();
+            json!({"type": "array", "uniqueItems": true, "items": {"type": "string", "enum": names}})
         }
         Type::Option(option) if matches!(option.ty(), Type::Option(_)) => {
             return Err("JSON cannot tell the two `none`s of a nested option apart");

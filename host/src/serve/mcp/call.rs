@@ -105,7 +105,7 @@ impl Mcp {
                 .input_responses
                 .and_then(|mut answers| answers.remove(APPROVAL))
                 .map_or(Input::Resume, |answer| decision(waiting.call, Some(answer))),
-            None => Input::Call(spec.name.clone(), Json::new(&args)?),
+            None => Input::call(spec.name.clone(), Json::new(&args)?),
         };
         let can_ask = context
             .client_capabilities()
@@ -123,7 +123,7 @@ impl Mcp {
                 return Ok(shape::result(spec, call, dialect).into());
             };
             if !can_ask {
-                let _ = self.run(&session, Input::Reject(pending.id.clone()), context).await?;
+                let _ = self.run(&session, Input::reject(pending.id.clone()), context).await?;
                 return Ok(shape::failure(
                     "rejected: the call needs a person's approval, and this client cannot ask for it",
                 )
@@ -202,5 +202,5 @@ fn question(call: &Pending) -> ElicitRequestParams {
 
 /// Anything but acceptance is a refusal.
 fn decision(call: String, answer: Option<Value>) -> Input {
-    if answer.is_some_and(|answer| answer["action"] == "accept") { Input::Approve(call) } else { Input::Reject(call) }
+    if answer.is_some_and(|answer| answer["action"] == "accept") { Input::approve(call) } else { Input::reject(call) }
 }

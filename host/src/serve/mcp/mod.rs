@@ -4,6 +4,7 @@ mod call;
 mod shape;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -18,9 +19,12 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::App;
-use super::failure::MAX_BODY_BYTES;
+use super::body::MAX_BODY_BYTES;
 use crate::agent::Session;
 use crate::error::{Error, Result};
+
+/// How long a protocol session outlives its last request. A client that comes back later starts with empty keys.
+const IDLE_SESSION: Duration = Duration::from_hours(24);
 
 /// One connection or, where the protocol has no sessions, one request.
 pub(super) struct Mcp {
@@ -60,10 +64,11 @@ pub(super) fn http_service(
         .disable_allowed_hosts()
         .with_cancellation_token(streams.clone())
         .with_max_request_body_bytes(MAX_BODY_BYTES);
-    let app = app.clone();
+    let (app, mut sessions) = (app.clone(), LocalSessionManager::default());
+    sessions.session_config.keep_alive = Some(IDLE_SESSION);
     StreamableHttpService::new(
         move || Ok(Mcp::new(std::future::ready(Ok(app.agent.session(call::new_handle()))), Some(app.clone()))),
-        Arc::default(),
+        sessions.into(),
         config,
     )
 }

@@ -82,7 +82,8 @@ impl Lease {
             "{preamble}; {NO_FLUSH}; DO $$ BEGIN PERFORM pg_advisory_xact_lock({space}); END $$;
              DELETE FROM toolcell_leases WHERE space = {space} AND (expires <= clock_timestamp() OR fence = {fence});
              INSERT INTO toolcell_leases SELECT {fence}, {space}, {held}, {exclusive}, {expiry} WHERE NOT EXISTS
-                 (SELECT FROM toolcell_leases WHERE space = {space} AND (held && {exclusive} OR exclusive && {held})) RETURNING 1",
+                 (SELECT FROM toolcell_leases WHERE space = {space} AND (held && {exclusive} OR exclusive && {held}))
+             RETURNING 1",
             preamble = leases.preamble(),
             fence = lease.fence,
             expiry = leases.expiry(),
@@ -130,7 +131,8 @@ async fn renew(server: Weak<Server>, interval: Duration) {
         let fences = Vec::from_iter(lock(&server.leases.fences).iter().copied());
         if !fences.is_empty() {
             let (expiry, fences) = (server.leases.expiry(), array(&fences));
-            once(&server, &format!("UPDATE toolcell_leases SET expires = {expiry} WHERE fence = ANY ({fences}) AND expires > clock_timestamp()")).await;
+            let running = format!("fence = ANY ({fences}) AND expires > clock_timestamp()");
+            once(&server, &format!("UPDATE toolcell_leases SET expires = {expiry} WHERE {running}")).await;
         }
     }
 }

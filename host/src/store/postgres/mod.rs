@@ -147,7 +147,7 @@ impl Server {
             (true, _) => Error::config(format!("cannot use the database `{name}`: {cause}"))
                 .help("check `db`: it needs PostgreSQL 14 or later, and a role that may make and write tables"),
             (_, true) => Error::new(ErrorKind::Store, format!("cannot reach the database `{name}`: {cause}"))
-                .help("check that the server is up, then resume the session"),
+                .help("check that the server is up; `resume` continues any run that this stopped"),
             _ => Error::new(ErrorKind::Store, format!("the database `{name}` failed: {cause}"))
                 .help("check the server's log, then resume the session"),
         }
@@ -178,7 +178,8 @@ impl Database for Postgres {
         let attempt = |client| async {
             let is_retry = is_retry.swap(true, std::sync::atomic::Ordering::Relaxed);
             match self.0.commit(client, &statements, &fences).await {
-                // The answer to an earlier try was lost. Only a lease's holder writes the journal, so these records are that try's.
+                // The answer to an earlier try was lost.
+                // Only a lease's holder writes the journal, so these records are that try's.
                 Err(fault) if is_retry && fault.code() == Some(&SqlState::UNIQUE_VIOLATION) => Ok(()),
                 outcome => outcome,
             }

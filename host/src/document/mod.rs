@@ -1,12 +1,18 @@
-//! Reading the files that people write: their encodings, their units, and errors with a line.
+//! Reading the files that people write: their encodings, and errors with a line.
+
+mod units;
+mod variables;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer};
+use serde::de::DeserializeOwned;
+
+#[cfg(feature = "postgres")]
+pub(crate) use units::parse_duration;
+pub(crate) use units::{duration, optional_duration, size};
+pub(crate) use variables::{expand, expand_with};
 
 use crate::error::{Error, Result};
 
@@ -149,65 +155,4 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
             Err(Error::config(format!("line {line} is not UTF-8 text")).help("save the file as UTF-8"))
         }
     }
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a number with a unit, such as \"64KiB\" or \"30s\"")]
-enum Quantity {
-    Number(u64),
-    Text(String),
-}
-
-/// A number of bytes, or text such as `"128MiB"`.
-pub(crate) fn size<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
-    let bytes = match Quantity::deserialize(input)? {
-        Quantity::Number(bytes) => bytes,
-        Quantity::Text(text) => match text.trim().parse() {
-            Ok(ByteSize(bytes)) => bytes,
-            Err(_) => return Err(D::Error::custom(format!("`{text}` is not a size such as \"128MiB\""))),
-        },
-    };
-    usize::try_from(bytes).map_err(D::Error::custom)
-}
-
-/// A number of seconds, or text such as `"30s"` or `"1h 30m"`.
-pub(crate) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    let text = match Quantity::deserialize(input)? {
-        Quantity::Number(seconds) => format!("{seconds}s"),
-        Quantity::Text(text) => text,
-    };
-    parse_duration(&text).map_err(D::Error::custom)
-}
-
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
-    let parsed =
-        text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok().and_then(|span| Duration::try_from(span).ok());
-    parsed
-        .filter(|span| !span.is_zero() && span.as_secs() <= u64::from(u32::MAX))
-        .ok_or_else(|| format!("`{text}` is not a time above zero such as \"30s\" or \"5m\""))
-}
-
-pub(crate) fn optional_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
-    duration(input).map(Some)
-}
-
-/// Replaces each `${VAR}` with that environment variable.
-pub(crate) fn expand(text: &str) -> Result<String> {
-    expand_with(text, |_| ())
-}
-
-/// As [`expand`], showing each variable's value to `found`.
-pub(crate) fn expand_with(text: &str, mut found: impl FnMut(&str)) -> Result<String> {
-    let (mut expanded, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${") {
-        let (name, after) = after.split_once('}').ok_or_else(|| Error::config("a `${` has no closing `}`"))?;
-        let value = std::env::var(name).map_err(|_| {
-            Error::config(format!("the environment variable `{name}` is not set"))
-                .help(format!("set it with `export {name}=...`"))
-        })?;
-        found(&value);
-        expanded.extend([before, &value]);
-        rest = after;
-    }
-    Ok(expanded + rest)
 }
