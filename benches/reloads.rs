@@ -38,8 +38,6 @@ pub async fn run() -> Result {
     println!("\n| Reloads | Resident memory |\n|---|---|");
     for reload in 1..=1000 {
         agent.load_plugin("cart", builds[reload % 2].clone()).await?;
-        // A build's code is loaded by its first call.
-        add(&agent.session("reloader")).await?;
         if [10, 100, 200, 500, 1000].contains(&reload) {
             println!("| {reload} | {:.1} MiB |", memory("self", "VmRSS")?);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Barrier};
 
-use toolcell::{FnTool, PluginSettings, State};
+use toolcell::{Agent, FnTool, PluginSettings, QueueModel, Reply, Session, State};
 
 use crate::support::*;
 
@@ -10,7 +10,8 @@ on_both_stores!(
     calls_on_one_key_run_in_the_models_order,
     calls_on_separate_keys_overlap,
     processes_lose_no_update_to_an_app_key,
-    runs_on_one_session_take_turns
+    runs_on_one_session_take_turns,
+    a_run_sees_what_others_have_done_to_its_session_since
 );
 
 async fn calls_on_one_key_run_in_the_models_order(db: Db) {
@@ -99,4 +100,40 @@ async fn runs_on_one_session_take_turns(db: Db) {
         session.transcript().await.unwrap().runs.iter().map(|run| run.text()).collect::<Vec<_>>(),
         ["1", "2", "3", "4"]
     );
+}
+
+/// Each call holds its thread until the other has begun.
+#[tokio::test(flavor = "current_thread")]
+async fn calls_run_in_parallel_even_on_a_runtime_with_one_thread() {
+    let both_begun = Arc::new(Barrier::new(2));
+    let meet = FnTool::new("meet", "", move |_: Value, _: State| {
+        let is_leader = both_begun.wait().is_leader();
+        async move { Ok(is_leader) }
+    });
+    let session = obedient().tool(meet).build().await.unwrap().session("s");
+    let met = results(&calls(&session, json!([["meet", {}], ["meet", {}]])).await);
+    assert!(met == json!([true, false]) || met == json!([false, true]), "{met}");
+}
+
+/// An agent remembers the journals that it has read.
+async fn a_run_sees_what_others_have_done_to_its_session_since(db: Db) {
+    let model = QueueModel::new();
+    let open =
+        async || Agent::builder("test").db(db.url()).custom_model(model.clone()).build().await.unwrap().session("s");
+    let (ours, theirs) = (open().await, open().await);
+    let say = async |session: &Session, text: &str| {
+        model.push(Reply::text("."));
+        let _ = session.run(text).await.unwrap();
+        model.requests().pop().unwrap().messages.iter().map(|message| &*message.text).collect::<String>()
+    };
+    assert_eq!([say(&ours, "a").await, say(&ours, "b").await, say(&theirs, "c").await], ["a", "a.b", "a.b.c"]);
+    // The model has no reply, so the run is taken back.
+    assert!(ours.run("lost").await.unwrap().error.is_some());
+    theirs.stored().set("k", &1).await.unwrap();
+    assert_eq!([say(&theirs, "d").await, say(&ours, "e").await], ["a.b.c.d", "a.b.c.d.e"]);
+    theirs.delete().await.unwrap();
+    for text in ["1", "2", "3", "4", "5", "6"] {
+        say(&theirs, text).await;
+    }
+    assert_eq!(say(&ours, "f").await, "1.2.3.4.5.6.f");
 }

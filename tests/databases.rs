@@ -145,7 +145,7 @@ fn postgres_is_reached_over_tls_and_its_certificate_is_checked() {
     let run = |server: &Postgres, query: &str| project.run(&["--db", &server.url(query), "run", "hello"]);
     run(&server, "sslmode=require").refused(1, &["TLS"]);
     run(&server, "sslrootcert=system").refused(1, &["TLS"]);
-    let odd_password = server.url("sslmode=require").replace("test@", "test:hunter?2@");
+    let odd_password = server.url("sslmode=require").replace("test@", "test:hunter/?2@");
     assert!(!project.run(&["--db", &odd_password, "run", "hello"]).refused(1, &["TLS"]).stderr.contains("hunter"));
     for name in ["server", "stranger"] {
         let request = format!(

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use base64::Engine;
 
+use crate::streams::{calling, piece, says};
 use crate::support::*;
 
 fn cart() -> Vec<u8> {
@@ -102,10 +103,13 @@ fn a_plugin_not_yet_called_outlives_the_cache_or_its_file() {
         project.write("built/plugin.wasm", cart());
         project.set_agent("[plugins.cart]\npath = 'built/plugin.wasm'\nwrite = ['session:cart']");
         project.run(&["check"]).succeeded();
-        let mut chat = project.spawn(&["chat"]);
-        chat.ask("hello");
-        std::fs::remove_dir_all(project.path(lost)).unwrap();
-        assert_eq!(chat.ask("add apple"), r#"{"apple":1}"#, "without {lost}");
+        let folder = project.path(lost);
+        let call = calling(&[piece(Some(0), Some("a"), Some("view_cart"), "{}")], "tool_calls");
+        // It is lost while the model thinks.
+        let model =
+            Server::new(move |_| if std::fs::remove_dir_all(&folder).is_ok() { call.clone() } else { says("ok") });
+        let run = project.with_env("OPENAI_BASE_URL", &model.url).json(&["run", "--model", "openai/m", "go"]);
+        assert_eq!(run["calls"][0]["result"], json!({}), "without {lost}");
     }
 }
 

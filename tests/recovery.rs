@@ -89,33 +89,44 @@ impl Till {
 async fn killed_at_every_journal_write(db: Db) {
     let till = Till::new(&db);
     till.pay("whole").finish().succeeded();
-    let records = till.project.json(&["session", "export", "whole"])["journal"].as_array().unwrap().len();
+    let records = till.project.json(&["session", "export", "whole"])["journal"].as_array().unwrap().clone();
     let mut outcomes = Vec::new();
-    for position in 0..records {
-        let (id, when) = (
-            format!("at{position}"),
-            format!("BEFORE INSERT ON toolcell_journal FOR EACH ROW WHEN (NEW.position = {position})"),
-        );
-        outcomes.push(match &db {
+    for position in 0..records.len() {
+        let id = format!("at{position}");
+        let when = format!("BEFORE INSERT ON toolcell_journal FOR EACH ROW WHEN (NEW.position = {position})");
+        // A reply may share the commit of the record after it.
+        let before = position - usize::from(position > 0 && records[position - 1].get("reply").is_some());
+        let outcome = match &db {
             Db::Sqlite(_) => {
-                let (watcher, endless) = (db.connect(), "WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT count(*) FROM n");
+                let watcher = db.connect();
+                let endless = "WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT count(*) FROM n";
                 watcher.execute_batch(&format!("CREATE TRIGGER stall {when} BEGIN SELECT ({endless}); END")).unwrap();
                 let process = till.pay(&id);
-                // The run's last two records share a commit.
-                let (stored, before) = ("SELECT coalesce(max(records), 0) FROM toolcell_sessions WHERE name = ?", position.min(records - 2) as i64);
                 watcher.busy_timeout(Duration::ZERO).unwrap();
-                let is_writing = || watcher.execute_batch("BEGIN IMMEDIATE; ROLLBACK").is_err();
-                wait_until(|| watcher.query_row(stored, [&id], |row| row.get(0)) == Ok(before) && (0..5).all(|_| (std::thread::sleep(Duration::from_millis(10)), is_writing()).1));
+                let count = "SELECT coalesce(max(records), 0) FROM toolcell_sessions WHERE name = ?";
+                let is_there =
+                    || watcher.query_row(count, [&id], |row| row.get(0)).is_ok_and(|n: i64| n >= before as i64);
+                let is_writing = |_| {
+                    std::thread::sleep(Duration::from_millis(10));
+                    watcher.execute_batch("BEGIN IMMEDIATE; ROLLBACK").is_err()
+                };
+                wait_until(|| is_there() && (0..5).all(is_writing));
                 till.kill_and_resume(&id, process, || db.connect().execute_batch("DROP TRIGGER stall").unwrap()).await
             }
             Db::Postgres(server) => {
-                let function = "CREATE OR REPLACE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(600); END $$";
-                server.sql(&format!("{function}; CREATE TRIGGER stall {when} EXECUTE FUNCTION stall()"));
+                server.sql(&format!(
+                    "CREATE OR REPLACE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
+                         AS $$ BEGIN PERFORM pg_sleep(600); END $$;
+                     CREATE TRIGGER stall {when} EXECUTE FUNCTION stall()"
+                ));
                 let (process, stalled) = (till.pay(&id), "FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
                 wait_until(|| server.sql(&format!("SELECT count(*) {stalled}")) == "1");
-                till.kill_and_resume(&id, process, || drop(server.sql(&format!("SELECT pg_terminate_backend(pid) {stalled}; DROP TRIGGER stall ON toolcell_journal")))).await
+                let unblock =
+                    format!("SELECT pg_terminate_backend(pid) {stalled}; DROP TRIGGER stall ON toolcell_journal");
+                till.kill_and_resume(&id, process, || drop(server.sql(&unblock))).await
             }
-        }.join(" "));
+        };
+        outcomes.push(outcome.join(" "));
     }
     // The records: start, then reply, effect and call for each payment, then reply and end.
     assert_eq!(

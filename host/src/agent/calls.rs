@@ -1,7 +1,10 @@
 //! Runs the calls of one model message: together where their keys allow, and otherwise in the model's order.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tracing::{Instrument, Span};
 
@@ -15,11 +18,36 @@ use crate::record::{Call, CallError, CallErrorKind, Record, Traced};
 /// How many unfinished calls are looked at for ones that can start.
 const WINDOW: usize = 64;
 
+/// How long a reply may wait to share its first call's commit. A crash meanwhile means asking the model again.
+const UNSAVED_FOR: Duration = Duration::from_millis(5);
+
 /// A call that has not finished.
 struct Slot {
     call: Unanswered,
     extent: Extent,
     started: bool,
+}
+
+fn unfinished(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Run, format!("a call did not finish: {why}"))
+}
+
+/// Not on one of the runtime's blocking threads, which calls need for their commits and could use up.
+/// Dropping the future stops the call.
+async fn on_own_thread(call: impl Future<Output = Result<Ran>> + Send + 'static) -> Result<Ran> {
+    let (runtime, (mut done, outcome)) = (Handle::current(), oneshot::channel());
+    let run = async move {
+        tokio::select! {
+            biased;
+            () = done.closed() => {}
+            ran = call => drop(done.send(ran)),
+        }
+    };
+    std::thread::Builder::new()
+        .name("toolcell-call".into())
+        .spawn(move || runtime.block_on(run))
+        .map_err(unfinished)?;
+    outcome.await.map_err(unfinished)?
 }
 
 impl Runner {
@@ -46,6 +74,8 @@ impl Runner {
         };
         let mut slots = calls.into_iter().map(slot).collect::<Result<Vec<_>>>()?;
         let mut running = JoinSet::new();
+        // A runtime with one thread would let calls overlap only while they wait.
+        let needs_threads = slots.len() > 1 && Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread;
         loop {
             for at in 0..slots.len().min(WINDOW) {
                 if slots[at].started
@@ -68,10 +98,21 @@ impl Runner {
                     }
                     ran
                 };
-                running.spawn(run.instrument(span));
+                if needs_threads {
+                    running.spawn(on_own_thread(run.instrument(span)));
+                } else {
+                    running.spawn(run.instrument(span));
+                }
             }
-            let Some(joined) = running.join_next().await else { return Ok(()) };
-            match joined.map_err(|error| Error::new(ErrorKind::Run, format!("a call did not finish: {error}")))?? {
+            let joined = match tokio::time::timeout(UNSAVED_FOR, running.join_next()).await {
+                Ok(joined) => joined,
+                Err(_) => {
+                    self.journal.flush().await?;
+                    running.join_next().await
+                }
+            };
+            let Some(joined) = joined else { return Ok(()) };
+            match joined.map_err(unfinished)?? {
                 Ran::Waits(pending) => return self.journal.append(vec![Record::Waiting(pending)]).await,
                 Ran::Done(traced) => {
                     slots.retain(|slot| slot.call.request.id != traced.call.id);

@@ -1,6 +1,7 @@
 //! A session whose turn it is: its latest records, and the one way to add to them.
 
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
 use async_trait::async_trait;
 
@@ -10,7 +11,7 @@ use crate::call::Ledger;
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{Call, Json, Key, Record, RunError, Scope, now};
 use crate::state::{Access, Pattern, Source, Values, apply_to_run};
-use crate::store::{Batch, Head, Lock, Owner};
+use crate::store::{Batch, Head, Lock, Owner, Prefix, Store};
 use crate::sync::lock;
 
 #[derive(Clone)]
@@ -23,6 +24,16 @@ struct Inner {
     /// Held from choosing what to write until it is written.
     head: Arc<tokio::sync::Mutex<Head>>,
     memory: Mutex<Memory>,
+    /// What was loaded, if that was the whole journal.
+    prefix: Option<Prefix>,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        if let Some(prefix) = self.prefix.take() {
+            self.agent.store().remember(prefix, std::mem::take(&mut lock(&self.memory).records));
+        }
+    }
 }
 
 #[derive(Default)]
@@ -56,15 +67,14 @@ impl Memory {
 impl Journal {
     /// Loads the latest run of a session whose `lock` is held, and the earlier ones that `history` can reach.
     pub async fn load(agent: &Agent, head: Head, lock: Lock, history: &History) -> Result<Self> {
-        let mut runs = history.reach().map(|runs| runs + 1);
-        let mut records = agent.store().records(&head, runs).await?;
-        // Direct calls and rejected messages are runs too, but take no place in the window.
-        while runs.is_some_and(|runs| runs < head.info.run_count) && !history.is_covered_by(&records) {
-            runs = runs.map(|runs| runs * 4);
-            records = agent.store().records(&head, runs).await?;
-        }
-        let mut memory = Memory::default();
-        records.into_iter().try_for_each(|record| memory.add(record, &head.info.session))?;
+        let (prefix, mut records) = match history.reach() {
+            Some(reach) => (None, latest_runs(agent.store(), &head, history, reach).await?),
+            None => agent.store().whole(&head).await.map(|(prefix, records)| (Some(prefix), records))?,
+        };
+        let latest =
+            records.split_off(records.iter().rposition(|record| matches!(record, Record::Start(_))).unwrap_or(0));
+        let mut memory = Memory { records, ..Memory::default() };
+        latest.into_iter().try_for_each(|record| memory.add(record, &head.info.session))?;
         let owner = head.owner();
         Ok(Self(Arc::new(Inner {
             agent: agent.clone(),
@@ -72,6 +82,7 @@ impl Journal {
             owner,
             head: Arc::new(head.into()),
             memory: memory.into(),
+            prefix,
         })))
     }
 
@@ -106,6 +117,11 @@ impl Journal {
         self.write(|_| Ok(records), Vec::new(), Vec::new()).await
     }
 
+    /// Saves what is staged.
+    pub async fn flush(&self) -> Result<()> {
+        self.append(Vec::new()).await
+    }
+
     /// Ends the latest run where it stands, if it has not ended.
     pub async fn close(&self, error: RunError) -> Result<()> {
         self.write(|run| Ok(closing(run, error)), Vec::new(), Vec::new()).await
@@ -127,13 +143,12 @@ impl Journal {
     ) -> Result<()> {
         let mut head = self.0.head.clone().lock_owned().await;
         let chosen = self.run(choose)?;
-        if chosen.is_empty() {
+        if chosen.is_empty() && lock(&self.0.memory).staged == 0 {
             return Ok(());
         }
         let inner = self.0.clone();
         locks.push(inner.lock.clone());
-        // Its own task, so that the store and this memory agree even if the caller is cancelled.
-        let commit = tokio::spawn(async move {
+        let mut commit = Box::pin(async move {
             let mut records = {
                 let memory = lock(&inner.memory);
                 memory.records[memory.records.len() - memory.staged..].to_vec()
@@ -151,7 +166,26 @@ impl Journal {
             memory.staged -= staged;
             records.into_iter().skip(staged).try_for_each(|record| memory.add(record, &head.info.session))
         });
-        commit.await.map_err(|error| Error::new(ErrorKind::Store, format!("a commit did not finish: {error}")))?
+        if let Poll::Ready(outcome) = futures::poll!(&mut commit) {
+            return outcome;
+        }
+        // Its own task, so that the store and this memory agree even if the caller is cancelled.
+        tokio::spawn(commit)
+            .await
+            .map_err(|error| Error::new(ErrorKind::Store, format!("a commit did not finish: {error}")))?
+    }
+}
+
+/// The latest run, and enough earlier ones for a window of `reach` runs.
+async fn latest_runs(store: &Store, head: &Head, history: &History, reach: u64) -> Result<Vec<Record>> {
+    let mut runs = reach + 1;
+    loop {
+        let records = store.records(head, Some(runs)).await?;
+        // Direct calls and rejected messages are runs too, but take no place in the window.
+        if runs >= head.info.run_count || history.is_covered_by(&records) {
+            return Ok(records);
+        }
+        runs *= 4;
     }
 }
 

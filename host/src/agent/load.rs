@@ -183,6 +183,10 @@ impl Loaded {
                         .await?
                     }
                 };
+            // A new build replaces a working one only if its code loads.
+            if previous.is_some() && known.is_none_or(|known| known.digest != plugin.digest) {
+                plugin.load_code().await?;
+            }
             self.mount(name, plugin)
         };
         Ok((name.to_owned(), load.await.map_err(|error| error.under(&["plugins", name]))?))

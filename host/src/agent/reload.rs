@@ -103,6 +103,9 @@ impl Agent {
     pub fn watch(&self, report: impl Fn(Result<()>) + Send + 'static) -> Watch {
         let (agent, stop) = (self.clone(), CancellationToken::new());
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+            if let Err(error) = agent.load_code().await {
+                report(Err(error));
+            }
             loop {
                 tokio::time::sleep(WATCH_INTERVAL).await;
                 match agent.reload().await {
@@ -118,6 +121,14 @@ impl Agent {
     #[cfg(feature = "serve")]
     pub(crate) fn changes(&self) -> tokio::sync::watch::Receiver<()> {
         self.0.reloads.changed.subscribe()
+    }
+
+    /// An agent that lives long must not depend on its files and the cache to stay as they are.
+    async fn load_code(&self) -> Result<()> {
+        for mounted in self.loaded().plugins.values() {
+            mounted.plugin.load_code().await?;
+        }
+        Ok(())
     }
 
     fn install(&self, loaded: Loaded) {

@@ -131,13 +131,11 @@ impl Runner {
         let step = Step { usage: reply.usage, ms: ms_since(started) };
         self.journal.all(|records| tidy(&mut reply, records));
 
-        let is_last = reply.calls.is_empty() && reply.finish != Finish::Paused;
-        let record = Record::Reply(Replied { plugins: pins(&reply, &self.loaded), reply, ms: step.ms });
-        // The last reply and the run's end share one commit.
-        if is_last {
-            self.journal.stage(record)
-        } else {
-            self.journal.append(vec![record]).await?
+        let is_paused = reply.calls.is_empty() && reply.finish == Finish::Paused;
+        // A reply shares a commit with what comes of it: the run's end, or its first call if that is quick.
+        self.journal.stage(Record::Reply(Replied { plugins: pins(&reply, &self.loaded), reply, ms: step.ms }));
+        if is_paused {
+            self.journal.flush().await?;
         }
         self.events.send(|| Event::Step(step));
         Ok(())

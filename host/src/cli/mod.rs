@@ -21,6 +21,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 use toolcell::{AgentBuilder, ErrorKind};
 
 use terminal::Terminal;
@@ -98,6 +99,17 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    /// Only a server has work for several threads. For one run, waking them would cost more than the run.
+    fn runtime(&self) -> Builder {
+        match self {
+            #[cfg(feature = "serve")]
+            Self::Mcp(_) | Self::Serve(_) => Builder::new_multi_thread(),
+            _ => Builder::new_current_thread(),
+        }
+    }
 }
 
 /// How a command that was able to run went.
@@ -198,7 +210,7 @@ pub fn main() -> ExitCode {
     let Cli { globals, command } = Cli::parse();
     let context = Context { terminal: Terminal::new(globals.json), globals };
     let _logging = logging::start(&context.terminal);
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let outcome = command.runtime().enable_all().build().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(context.dispatch(command));
         // A thread may still be waiting for standard input.
         runtime.shutdown_timeout(std::time::Duration::from_millis(100));

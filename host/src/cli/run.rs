@@ -7,7 +7,7 @@ use futures::StreamExt;
 use toolcell::{Agent, AgentBuilder, Event, Input, Run, Session, Status};
 
 use super::args::{Assignment, text_or_stdin};
-use super::terminal::{DIM, safe};
+use super::terminal::{DIM, Terminal, safe};
 use super::{Context, Exit, show};
 
 #[derive(clap::Args)]
@@ -98,42 +98,73 @@ pub(super) async fn follow(context: &Context, session: &Session, input: Input) -
     let terminal = &context.terminal;
     let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
     let mut events = session.stream(input);
-    let (mut mid_line, mut is_new_step, mut streamed, mut written) = (false, false, false, Ok(()));
+    let (canceller, mut answer) = (events.canceller(), Answer::default());
+    // Text that arrives together is written together.
+    let mut batches = (&mut events).ready_chunks(256);
     loop {
-        let event = tokio::select! {
-            event = events.next() => event,
+        let batch = tokio::select! {
+            batch = batches.next() => batch,
             _ = interrupts.recv() => {
-                events.canceller().cancel();
+                canceller.cancel();
                 continue;
             }
         };
-        // The run goes on even if nobody is reading.
-        let mut write =
-            |text: &str| written = std::mem::replace(&mut written, Ok(())).and_then(|()| terminal.text(text));
-        match event {
-            Some(_) if context.globals.json => {}
-            Some(Event::Text(text)) => {
-                if std::mem::take(&mut is_new_step) && mid_line {
-                    write("\n");
-                }
-                (mid_line, streamed) = (!text.ends_with('\n'), true);
-                write(&text);
-            }
-            // The answer's line ends only once the run is stored, since a reader takes that for "done".
-            Some(Event::Step(_)) => is_new_step = true,
-            Some(Event::CallFinished(call)) => terminal.say(show::call(&call)),
-            _ if std::mem::take(&mut mid_line) => write("\n"),
-            Some(_) => {}
-            None => break,
-        }
+        let Some(batch) = batch else { break };
+        batch.into_iter().filter(|_| !context.globals.json).for_each(|event| answer.show(terminal, event));
+        answer.flush(terminal);
     }
+    answer.end_line(terminal);
     let run = events.finish().await?;
-    written?;
-    if run.output.is_some() && !streamed && !context.globals.json {
+    answer.failure.map_or(Ok(()), Err)?;
+    if run.output.is_some() && !answer.streamed && !context.globals.json {
         terminal.text(&(run.text() + "\n"))?;
     }
     run.error.iter().for_each(|error| terminal.error(error));
     Ok(run)
+}
+
+/// The model's text, on its way to standard output.
+#[derive(Default)]
+struct Answer {
+    unwritten: String,
+    streamed: bool,
+    mid_line: bool,
+    is_new_step: bool,
+    /// The run goes on even if nobody is reading.
+    failure: Option<std::io::Error>,
+}
+
+impl Answer {
+    fn show(&mut self, terminal: &Terminal, event: Event) {
+        match event {
+            Event::Text(text) => {
+                if std::mem::take(&mut self.is_new_step) {
+                    self.end_line(terminal);
+                }
+                (self.mid_line, self.streamed) = (!text.ends_with('\n'), true);
+                self.unwritten += &text;
+            }
+            // The answer's line ends only once the run is stored, since a reader takes that for "done".
+            Event::Step(_) => self.is_new_step = true,
+            Event::CallFinished(call) => {
+                self.end_line(terminal);
+                terminal.say(show::call(&call));
+            }
+            _ => self.end_line(terminal),
+        }
+    }
+
+    fn end_line(&mut self, terminal: &Terminal) {
+        self.unwritten.extend(std::mem::take(&mut self.mid_line).then_some('\n'));
+        self.flush(terminal);
+    }
+
+    fn flush(&mut self, terminal: &Terminal) {
+        let text = std::mem::take(&mut self.unwritten);
+        if self.failure.is_none() && !text.is_empty() {
+            self.failure = terminal.text(&text).err();
+        }
+    }
 }
 
 fn conclude(context: &Context, run: &Run) -> Result<Exit> {

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use indicatif::{HumanBytes, ProgressBar};
 use toolcell::Progress;
@@ -36,12 +37,14 @@ pub fn safe(text: impl Display) -> String {
 pub struct Terminal {
     /// Under `--json`, only errors are said.
     quiet: bool,
+    /// For standard error.
+    colour: ColorChoice,
     spinner: Arc<Mutex<Option<ProgressBar>>>,
 }
 
 impl Terminal {
     pub fn new(quiet: bool) -> Self {
-        Self { quiet, spinner: Arc::default() }
+        Self { quiet, colour: AutoStream::choice(&io::stderr()), spinner: Arc::default() }
     }
 
     /// Whether there is a person to ask.
@@ -85,8 +88,9 @@ impl Terminal {
     /// Writes to standard error even under `--json`.
     pub fn aside(&self, text: impl Display) {
         self.settle();
-        // There is nowhere left to report a failure.
-        let _ = write!(anstream::stderr(), "{text}");
+        // Styled first, so that it leaves in one write. There is nowhere left to report a failure.
+        let mut styled = AutoStream::new(Vec::new(), self.colour);
+        let _ = write!(styled, "{text}").and_then(|()| io::stderr().write_all(&styled.into_inner()));
     }
 
     /// A spinner that says what is being waited for, until anything else is printed.

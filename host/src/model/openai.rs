@@ -156,7 +156,7 @@ impl OpenAi {
         // With ids that are empty or repeated, only a name after finished arguments shows that another call begins.
         // The same name may be a mere repeat, so it counts once more arguments follow.
         let is_over = |call: &Fragment| {
-            let begins = !name.is_empty() && name != call.name
+            let begins = !name.is_empty() && !call.name.is_empty() && name != call.name
                 || args.starts_with('{') && (!name.is_empty() || call.named_again);
             begins && call.is_whole()
         };

@@ -49,7 +49,9 @@ impl Source {
     /// The SHA-256 that [`Source::fetch`] would give, if that is known without reading the component.
     pub(super) fn digest_at_hand(&self, pin: Option<&str>, max: usize) -> Option<String> {
         let pin = pin.map(parse_pin).transpose().ok()?;
-        let Self::Path(path) = self else { return pin.filter(|pin| Cache::downloads().has(pin)) };
+        let Self::Path(path) = self else {
+            return pin.filter(|pin| Cache::downloads().size(pin).is_some_and(|size| size <= max));
+        };
         let file = FileMemo::of(path).filter(|file| file.size <= max as u64)?;
         file.recall().filter(|digest| pin.is_none_or(|pin| pin == *digest))
     }
@@ -57,7 +59,6 @@ impl Source {
     /// The bytes and their SHA-256. A download is cached under that, so with a pin it happens once.
     pub async fn fetch(&self, pin: Option<&str>, max: usize, progress: &Progress) -> Result<(Vec<u8>, String)> {
         let pin = pin.map(parse_pin).transpose()?;
-        // Before reading, so that a change made meanwhile shows next time.
         let file = if let Self::Path(path) = self { FileMemo::of(path) } else { None };
         let (source, wanted) = (self.clone(), pin.clone());
         let local = blocking(move || match source {
@@ -65,7 +66,7 @@ impl Source {
                 Err(Error::file("read", &path, "it does not exist").help("make it with `toolcell build`"))
             }
             Self::Path(path) => read_bytes(&path, max as u64).map(Some),
-            _ => Ok(wanted.and_then(|digest| Cache::downloads().get(&digest))),
+            _ => Ok(wanted.and_then(|digest| Cache::downloads().get(&digest)).filter(|bytes| bytes.len() <= max)),
         });
         let (bytes, is_new) = match local.await.map_err(|error| error.with_kind(ErrorKind::Plugin).under(&["path"]))? {
             Some(bytes) => (bytes, false),

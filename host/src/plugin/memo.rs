@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
@@ -42,6 +42,7 @@ impl Identity {
 /// The SHA-256 of one file, for as long as that file is untouched.
 pub(super) struct FileMemo {
     pub size: u64,
+    path: PathBuf,
     name: String,
     identity: Identity,
 }
@@ -50,15 +51,18 @@ impl FileMemo {
     pub fn of(path: &Path) -> Option<Self> {
         let identity = Identity::of(path).filter(|file| now().as_second() - file.changed.0 > SETTLED_SECONDS)?;
         let name = name_for(&std::path::absolute(path).ok()?) + ".file";
-        Some(Self { size: identity.size, name, identity })
+        Some(Self { size: identity.size, path: path.to_owned(), name, identity })
     }
 
     pub fn recall(&self) -> Option<String> {
         recall(&self.name, &self.identity)
     }
 
+    /// Keeps the digest of what was read since this was made, unless the path has led to another file meanwhile.
     pub fn keep(&self, digest: &str) {
-        keep(&self.name, &self.identity, digest);
+        if Identity::of(&self.path).is_some_and(|now| now == self.identity) {
+            keep(&self.name, &self.identity, digest);
+        }
     }
 }
 

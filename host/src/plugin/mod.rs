@@ -105,6 +105,7 @@ impl Plugin {
     ) -> Result<Self> {
         let recall = |digest: &str| match known.filter(|known| known.digest == digest) {
             Some(known) => Some(known.clone()),
+            None if !sandbox.has_compiled(digest) => None,
             None => memo::recall_plugin(digest, Code::deferred(sandbox, digest, source, limits.component)),
         };
         if let Some(plugin) = source.digest_at_hand(pin, limits.component).and_then(|digest| recall(&digest)) {
@@ -116,6 +117,11 @@ impl Plugin {
         }
         progress.report(&format!("loading {source}"), None);
         Self::compile(sandbox, bytes, digest, limits).await.map_err(|error| source.blame(error))
+    }
+
+    /// Loads its code now, so that nothing that happens to its file or the cache can take it away.
+    pub(crate) async fn load_code(&self) -> Result<()> {
+        self.code.component().await.map(drop).map_err(|error| Error::plugin(error.message))
     }
 
     /// A build that this user has loaded before, if the cache still has it.
@@ -151,7 +157,7 @@ impl Plugin {
         };
         // One with a faulty tool is not remembered, and still loads in an agent that leaves that tool out.
         plugin.vetted = plugin.alone().is_ok();
-        if plugin.vetted {
+        if plugin.vetted && limits.memory <= defaults.memory {
             memo::keep_plugin(&plugin);
         }
         Ok(plugin)

@@ -35,8 +35,9 @@ impl Cache {
         Self { folder: cache_root().map(|root| root.join("downloads")) }
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.private_folder().is_some_and(|folder| folder.join(name).exists())
+    /// The size of an entry, which is not checked. Asking counts as using it.
+    pub fn size(&self, name: &str) -> Option<usize> {
+        self.open(name).map(|(_, _, size)| size)
     }
 
     pub fn get(&self, name: &str) -> Option<Vec<u8>> {
@@ -51,10 +52,7 @@ impl Cache {
 
     /// Shows `take` an entry piece by piece, and gives its path if it was whole.
     fn verify(&self, name: &str, mut take: impl FnMut(&[u8])) -> Option<PathBuf> {
-        let path = self.private_folder()?.join(name);
-        let file = File::open(&path).ok()?;
-        let found = file.metadata().ok()?;
-        let mut left = usize::try_from(found.len()).ok()?.checked_sub(4)?;
+        let (path, file, mut left) = self.open(name)?;
         let (mut reader, mut sum) = (BufReader::with_capacity((left + 4).min(64 << 10), &file), checksum(name));
         while left > 0 {
             let piece = reader.fill_buf().ok().filter(|piece| !piece.is_empty())?;
@@ -66,11 +64,18 @@ impl Cache {
         }
         let mut stored = [0; 4];
         reader.read_exact(&mut stored).ok()?;
+        (stored == sum.finalize().to_le_bytes()).then_some(path)
+    }
+
+    fn open(&self, name: &str) -> Option<(PathBuf, File, usize)> {
+        let path = self.private_folder()?.join(name);
+        let file = File::open(&path).ok()?;
+        let found = file.metadata().ok()?;
         if found.modified().ok()?.elapsed().is_ok_and(|age| age > Duration::from_hours(1)) {
             // The time only orders eviction.
             let _ = file.set_modified(SystemTime::now());
         }
-        (stored == sum.finalize().to_le_bytes()).then_some(path)
+        Some((path, file, usize::try_from(found.len()).ok()?.checked_sub(4)?))
     }
 
     pub fn put(&self, name: &str, bytes: &[u8]) {

@@ -77,6 +77,11 @@ impl Sandbox {
         self.link(&mapped.or_else(copy)?).ok()
     }
 
+    /// Whether the cache has a component's native code, which it then keeps for longer.
+    pub fn has_compiled(&self, digest: &str) -> bool {
+        self.cache.size(&self.code_name(digest)).is_some()
+    }
+
     fn code_name(&self, digest: &str) -> String {
         format!("{digest}-{:08x}.cwasm", self.fingerprint)
     }

@@ -5,9 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::sql::{Row, Statement, sql};
-use super::{Lock, Owner, Store, damaged};
+use super::{Lock, Owner, Prefix, Store, damaged};
 use crate::error::Result;
 use crate::record::{Json, Key, Record, Scope, SessionInfo, now};
+use crate::sync::lock;
+
+/// Up to this many runs are read on the caller's thread.
+const BRIEF_RUNS: i64 = 16;
 
 /// A session, and where its journal ends.
 #[derive(Debug, Clone)]
@@ -103,7 +107,38 @@ impl Store {
             after,
             head.records,
         );
-        self.db.query(query.brief(head.runs() - after <= 16)).await?.into_iter().map(|mut row| row.json()).collect()
+        self.db
+            .query(query.brief(head.runs() - after <= BRIEF_RUNS))
+            .await?
+            .into_iter()
+            .map(|mut row| row.json())
+            .collect()
+    }
+
+    /// The whole journal of a session whose lock is held. Give it back with [`Store::remember`].
+    pub async fn whole(&self, head: &Head) -> Result<(Prefix, Vec<Record>)> {
+        let known = lock(&self.recent).take(head.serial).filter(|(prefix, _)| prefix.length as i64 <= head.records);
+        let (Prefix { run, length, mut bytes, .. }, mut records) = known.unwrap_or_default();
+        if (length as i64) < head.records {
+            let query = sql!(
+                "SELECT record FROM toolcell_journal WHERE session = $1 AND run >= $2 AND position >= $3
+                 ORDER BY run, position",
+                head.serial,
+                run,
+                length as i64,
+            );
+            for mut row in self.db.query(query.brief(head.runs() - run <= BRIEF_RUNS)).await? {
+                let text = row.text()?;
+                bytes += text.len();
+                records.push(serde_json::from_str(&text).map_err(damaged)?);
+            }
+        }
+        Ok((Prefix { serial: head.serial, run: head.runs(), length: records.len(), bytes }, records))
+    }
+
+    /// Keeps what [`Store::whole`] gave for its next use. Records that were added since are dropped.
+    pub fn remember(&self, prefix: Prefix, records: Vec<Record>) {
+        lock(&self.recent).put(prefix, records);
     }
 
     /// The records of the run with this id, which is hexadecimal digits; none if there is no such run.
@@ -166,14 +201,15 @@ impl Store {
     }
 
     /// Deletes a session with its journal and keys. [`Store::scrub`] then removes the last copies.
-    pub async fn erase_session(&self, head: &Head, lock: Lock) -> Result<()> {
+    pub async fn erase_session(&self, head: &Head, held: Lock) -> Result<()> {
+        lock(&self.recent).take(head.serial);
         let statements = vec![
             sql!("DELETE FROM toolcell_journal WHERE session = $1", head.serial),
             sql!("DELETE FROM toolcell_blobs WHERE session = $1", head.serial),
             self.clear_statement(Scope::Session, &head.info.session),
             self.forget_statement(head),
         ];
-        self.db.write(statements, vec![lock]).await
+        self.db.write(statements, vec![held]).await
     }
 
     pub async fn scrub(&self) -> Result<()> {

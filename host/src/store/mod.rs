@@ -3,22 +3,23 @@
 //! [`Store`] speaks the SQL that SQLite and PostgreSQL share. What differs is behind [`Database`].
 
 mod claim;
-mod file_lock;
 mod journal;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod queue;
+mod recent;
 mod sql;
 mod sqlite;
 mod values;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 
 pub(crate) use claim::Claim;
 pub(crate) use journal::{Batch, Head, Listing};
+pub(crate) use recent::Prefix;
 use sql::{Row, Statement};
 pub(crate) use values::Owner;
 
@@ -103,6 +104,7 @@ pub(crate) struct Store {
     agent: String,
     db: Box<dyn Database>,
     queue: Arc<queue::Queue>,
+    recent: Mutex<recent::Recent>,
 }
 
 impl Store {
@@ -113,7 +115,7 @@ impl Store {
             #[cfg(feature = "postgres")]
             Location::Postgres(url) => Box::new(postgres::Postgres::new(&url)?),
         };
-        Ok(Self { agent: agent.to_owned(), db, queue: Arc::default() })
+        Ok(Self { agent: agent.to_owned(), db, queue: Arc::default(), recent: Mutex::default() })
     }
 
     pub fn agent(&self) -> &str {

@@ -64,6 +64,11 @@ impl Statement {
     pub fn brief(self, brief: bool) -> Self {
         Self { brief, ..self }
     }
+
+    /// The bytes of text in its parameters.
+    pub fn size(&self) -> usize {
+        self.params.iter().map(|field| if let Field::Text(Some(text)) = field { text.len() } else { 0 }).sum()
+    }
 }
 
 macro_rules! sql {

@@ -34,9 +34,8 @@ impl Settings {
             Error::config(format!("`db` is not a usable PostgreSQL URL: {why}"))
                 .help("write it as `postgres://user:password@host:5432/database`")
         };
-        // As in libpq and the driver, a password runs up to the `@`, and so may hold a `?`.
-        let path = url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at);
-        let host = url[..path].find('@').unwrap_or(0);
+        // As in the driver, a password runs up to the `@`, and so may hold a `?`.
+        let host = url.find('@').unwrap_or(0);
         let (address, query) = url[host..].find('?').map_or((url, ""), |at| (&url[..host + at], &url[host + at + 1..]));
         let ours: HashMap<_, _> =
             url::form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| OURS.contains(&&**name)).collect();

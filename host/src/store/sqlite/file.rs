@@ -1,19 +1,16 @@
-//! SQLite, in WAL mode with `synchronous=FULL`.
+//! One connection to one file, in WAL mode with `synchronous=FULL`. Everything here blocks.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, TransactionBehavior, params_from_iter};
-use tokio::sync::{Mutex, OnceCell, oneshot};
 
 use super::file_lock::LockFile;
-use super::sql::{Field, Row, Statement, TABLES};
-use super::{Claim, Database, FORMAT, Hold, Lock, back_off, damaged, newer_format};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sync::{blocking, lock};
+use crate::store::sql::{Field, Row, Statement, TABLES};
+use crate::store::{FORMAT, damaged, newer_format};
 
 /// "Tcel", in the file's header.
 const APPLICATION_ID: i64 = 0x5463_656c;
@@ -21,129 +18,26 @@ const APPLICATION_ID: i64 = 0x5463_656c;
 /// How many times, a millisecond apart, to try for a database that another connection is writing.
 const BUSY_TRIES: i32 = 5000;
 
-pub(super) struct Sqlite {
-    file: Arc<Mutex<DatabaseFile>>,
-    /// Writes that arrive during a commit share the next one, and its wait for the disk.
-    waiting: Arc<std::sync::Mutex<Vec<Write>>>,
-    locks: OnceCell<Option<Arc<LockFile>>>,
-}
+/// A commit that takes longer than this shows that the disk is slow.
+const QUICK: Duration = Duration::from_millis(2);
 
-struct Write {
-    statements: Vec<Statement>,
-    /// Held until it is committed, even if the caller has gone.
-    locks: Vec<Lock>,
-    done: oneshot::Sender<Result<()>>,
-}
-
-struct DatabaseFile {
+pub(super) struct DatabaseFile {
     /// `None` for a database in memory.
     path: Option<PathBuf>,
     connection: Option<Connection>,
+    was_quick: bool,
 }
-
-impl Sqlite {
-    pub fn new(path: Option<PathBuf>) -> Self {
-        Self {
-            file: Arc::new(Mutex::new(DatabaseFile { path, connection: None })),
-            waiting: Arc::default(),
-            locks: OnceCell::new(),
-        }
-    }
-
-    async fn with<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut DatabaseFile) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let mut file = self.file.clone().lock_owned().await;
-        blocking(move || work(&mut file)).await
-    }
-}
-
-#[async_trait]
-impl Database for Sqlite {
-    async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
-        if statement.brief {
-            let mut file = self.file.lock().await;
-            if file.connection.is_some() {
-                return file.query(&statement);
-            }
-        }
-        self.with(move |file| file.query(&statement)).await
-    }
-
-    async fn write(&self, statements: Vec<Statement>, locks: Vec<Lock>) -> Result<()> {
-        let (done, outcome) = oneshot::channel();
-        let is_first = {
-            let mut waiting = lock(&self.waiting);
-            waiting.push(Write { statements, locks, done });
-            waiting.len() == 1
-        };
-        if is_first {
-            let (file, waiting) = (self.file.clone(), self.waiting.clone());
-            tokio::task::spawn_blocking(move || {
-                let mut file = file.blocking_lock();
-                let writes = std::mem::take(&mut *lock(&waiting));
-                let committed = file.commit(writes.iter().flat_map(|write| &write.statements));
-                drop(file);
-                for Write { locks, done, .. } in writes {
-                    drop(locks);
-                    // The caller may have gone.
-                    let _ = done.send(committed.clone());
-                }
-            });
-        }
-        outcome.await.unwrap_or_else(|_| Err(Error::new(ErrorKind::Store, "a commit did not finish")))
-    }
-
-    async fn lock(&self, claim: &Claim) -> Result<Box<dyn Hold>> {
-        let Some(locks) = self.locks.get_or_try_init(|| self.with(DatabaseFile::open_locks)).await? else {
-            return Ok(Box::new(Alone));
-        };
-        let mut tries = 0;
-        loop {
-            match locks.try_lock(claim) {
-                Ok(Some(hold)) => return Ok(Box::new(hold)),
-                Ok(None) => back_off(tries).await,
-                Err(error) => {
-                    return Err(Error::new(ErrorKind::Store, format!("cannot lock the database: {error}"))
-                        .help("keep it on a local file system"));
-                }
-            }
-            tries = tries.saturating_add(1);
-        }
-    }
-
-    async fn scrub(&self) -> Result<()> {
-        let checkpoint = |connection: &mut Connection| {
-            let mut tries = 0..;
-            loop {
-                let (busy, pages): (bool, i64) =
-                    connection
-                        .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-                // It counts no pages, and does not call the busy handler, while another checkpoint runs.
-                if !(busy && pages < 0 && tries.next().is_some_and(wait_while_busy)) {
-                    return Ok(busy);
-                }
-            }
-        };
-        if self.with(move |file| file.run(checkpoint)).await? {
-            return Err(Error::new(
-                ErrorKind::Store,
-                "the data is deleted, but another program's open read keeps a copy in the write-ahead log",
-            )
-            .help("close that program; the copy goes when the database is next closed"));
-        }
-        Ok(())
-    }
-}
-
-/// No other process can reach a database in memory.
-struct Alone;
-
-impl Hold for Alone {}
 
 impl DatabaseFile {
-    fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
+    pub fn new(path: Option<PathBuf>) -> Self {
+        Self { path, connection: None, was_quick: false }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.connection.is_some()
+    }
+
+    pub fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
         let is_missing = |path: &PathBuf| {
             matches!(path.try_exists(), Ok(false)) || path.metadata().is_ok_and(|file| file.len() == 0)
         };
@@ -159,18 +53,53 @@ impl DatabaseFile {
         })
     }
 
-    fn commit<'a>(&mut self, statements: impl Iterator<Item = &'a Statement>) -> Result<()> {
-        self.run(|connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for statement in statements {
-                transaction.prepare_cached(statement.sql)?.execute(params_from_iter(&statement.params))?;
+    /// Commits several writes at once, and gives each one's outcome.
+    pub fn commit(&mut self, writes: &[&[Statement]]) -> Vec<Result<()>> {
+        let started = Instant::now();
+        let outcome = self.run(|connection| Ok(transact(connection, writes)));
+        self.was_quick = started.elapsed() < QUICK;
+        match outcome {
+            // One that is too large for the disk must not fail the others.
+            Ok(Err(error)) if writes.len() > 1 && !is_busy(&error) => {
+                writes.iter().flat_map(|write| self.commit(&[write])).collect()
             }
-            transaction.commit()
+            outcome => {
+                vec![outcome.and_then(|outcome| outcome.map_err(|error| explain(self.name(), &error))); writes.len()]
+            }
+        }
+    }
+
+    /// Commits a write, unless the disk is slow or it would mean waiting for another process.
+    pub fn commit_if_quick(&mut self, write: &[Statement]) -> Option<Result<()>> {
+        let (connection, started) = (self.connection.as_mut().filter(|_| self.was_quick)?, Instant::now());
+        connection.busy_handler(None::<fn(i32) -> bool>).ok()?;
+        let outcome = transact(connection, &[write]);
+        // Only a closed connection refuses a handler.
+        let _ = connection.busy_handler(Some(wait_while_busy));
+        self.was_quick = started.elapsed() < QUICK;
+        Some(outcome)
+            .filter(|outcome| !outcome.as_ref().is_err_and(is_busy))
+            .map(|outcome| outcome.map_err(|error| explain(self.name(), &error)))
+    }
+
+    /// Empties the write-ahead log, and says whether it could.
+    pub fn truncate_log(&mut self) -> Result<bool> {
+        self.run(|connection| {
+            let mut tries = 0..;
+            loop {
+                let (busy, pages): (bool, i64) =
+                    connection
+                        .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+                // It counts no pages, and does not call the busy handler, while another checkpoint runs.
+                if !(busy && pages < 0 && tries.next().is_some_and(wait_while_busy)) {
+                    return Ok(!busy);
+                }
+            }
         })
     }
 
     /// Every write begins with a lock, so this is where an unwritable database is found, before anything is made.
-    fn open_locks(&mut self) -> Result<Option<Arc<LockFile>>> {
+    pub fn open_locks(&mut self) -> Result<Option<Arc<LockFile>>> {
         let Some(path) = self.path.clone() else { return Ok(None) };
         if path.metadata().is_ok_and(|file| file.permissions().readonly())
             || self.run(|connection| connection.is_readonly(rusqlite::MAIN_DB))?
@@ -183,14 +112,30 @@ impl DatabaseFile {
         Ok(Some(file.into()))
     }
 
-    fn run<T>(&mut self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let path = self.path.as_deref().unwrap_or(Path::new(":memory:"));
-        let connection = match &mut self.connection {
-            Some(connection) => connection,
-            empty => empty.insert(connect(path, self.path.is_none())?),
-        };
-        work(connection).map_err(|error| explain(path, &error))
+    fn run<T>(&mut self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let connection = self.connection.take().map_or_else(|| connect(self.name(), self.path.is_none()), Ok)?;
+        work(self.connection.insert(connection)).map_err(|error| explain(self.name(), &error))
     }
+
+    fn name(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new(":memory:"))
+    }
+}
+
+/// Unlike rusqlite's transactions, this does not parse `BEGIN` and `COMMIT` each time.
+fn transact(connection: &Connection, writes: &[&[Statement]]) -> rusqlite::Result<()> {
+    let execute = |sql, params: &[Field]| connection.prepare_cached(sql)?.execute(params_from_iter(params)).map(drop);
+    let outcome = execute("BEGIN IMMEDIATE", &[])
+        .and_then(|()| writes.iter().copied().flatten().try_for_each(|each| execute(each.sql, &each.params)))
+        .and_then(|()| execute("COMMIT", &[]));
+    if !connection.is_autocommit() {
+        execute("ROLLBACK", &[])?;
+    }
+    outcome
+}
+
+fn is_busy(error: &rusqlite::Error) -> bool {
+    error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
 fn connect(path: &Path, in_memory: bool) -> Result<Connection> {
@@ -207,6 +152,7 @@ fn connect(path: &Path, in_memory: bool) -> Result<Connection> {
         Connection::open(absolute).map_err(failed)?
     };
     connection.busy_handler(Some(wait_while_busy)).map_err(failed)?;
+    connection.set_prepared_statement_cache_capacity(32);
     let is_ours = identify(&connection, path)?;
     connection
         .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
@@ -215,9 +161,7 @@ fn connect(path: &Path, in_memory: bool) -> Result<Connection> {
         // SQLite does not call the busy handler for this when two processes race to do it.
         let mut tries = 0..;
         while let Err(error) = connection.execute_batch("PRAGMA journal_mode = WAL") {
-            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
-                || !tries.next().is_some_and(|count| count < 100 && wait_while_busy(count))
-            {
+            if !is_busy(&error) || !tries.next().is_some_and(|count| count < 100 && wait_while_busy(count)) {
                 return Err(failed(error));
             }
         }

@@ -8,7 +8,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::{Claim, Hold};
+use crate::store::{Claim, Hold};
 use crate::sync::lock;
 
 /// One descriptor serves every claim of the process, which the queue has already kept from conflicting.
@@ -26,6 +26,11 @@ impl LockFile {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         Ok(Self { file, held: Mutex::default() })
+    }
+
+    /// How many sessions, users and apps this process has a claim on.
+    pub fn spaces_held(&self) -> usize {
+        lock(&self.held).len()
     }
 
     /// Takes all of the claim, or none of it if another process holds a part.
