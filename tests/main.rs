@@ -15,6 +15,7 @@ mod formats;
 mod history;
 mod hooks;
 mod languages;
+mod limits;
 mod network;
 mod output;
 mod plain;

@@ -109,7 +109,9 @@ impl Agent {
         }
         let mut export: Export = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
         if export.agent != self.name() {
-            return Err(Error::invalid(format!("the export is of agent `{}`, not `{}`", export.agent, self.name()))
+            // Escaped, since two names can differ only in how an accent is encoded.
+            let (theirs, ours) = (excerpt(&export.agent, 256), self.name().escape_default());
+            return Err(Error::invalid(format!("the export is of agent `{}`, not `{ours}`", theirs.escape_default()))
                 .help("import it with that agent's file"));
         }
         rehash(&mut export).and_then(|()| check(&export)).map_err(|why| damaged(&why))?;

@@ -9,6 +9,9 @@ use crate::state::{Pattern, Rules, Source};
 /// The most keys that one placeholder shows.
 const MAX_KEYS: usize = 1000;
 
+/// The most state that the instructions may show.
+const MAX_BYTES: usize = 16 << 20;
+
 #[derive(Debug, PartialEq)]
 pub(super) struct Instructions {
     /// Each placeholder, after the text that comes before it.
@@ -41,17 +44,24 @@ impl Instructions {
 
     /// Values go in as they are: a placeholder inside one is never filled.
     pub async fn fill(&self, source: &dyn Source, rules: &Rules) -> Result<String> {
-        let mut filled = String::new();
+        let (mut filled, mut left) = (String::new(), MAX_BYTES);
+        let mut spend = |value: Option<Json>| {
+            left = left.checked_sub(value.as_ref().map_or(0, Json::len)).ok_or_else(|| {
+                Error::invalid(format!("the instructions' placeholders hold more than {} MiB", MAX_BYTES >> 20))
+                    .help("show fewer keys, and let a tool fetch the rest")
+            })?;
+            Ok::<_, Error>(value)
+        };
         for (before, pattern) in &self.blanks {
             filled.push_str(before);
             let value = match pattern.key() {
                 _ if pattern.scope == Scope::User && !source.has_user() => None,
-                Some(key) => source.get(&key).await?.or_else(|| rules.initial(&key)),
+                Some(key) => spend(source.get(&key).await?.or_else(|| rules.initial(&key)))?,
                 None => {
                     let mut all: BTreeMap<_, _> =
                         rules.initials(pattern).map(|(key, value)| (key.name().to_owned(), value)).collect();
                     for key in source.keys(pattern, MAX_KEYS).await? {
-                        all.extend(source.get(&key).await?.map(|value| (key.name().to_owned(), value)));
+                        all.extend(spend(source.get(&key).await?)?.map(|value| (key.name().to_owned(), value)));
                     }
                     Some(Json::of(&all))
                 }

@@ -111,9 +111,11 @@ impl Runner {
             messages = with_reasoning(replaced.to()?, &messages);
         }
         let schema = self.output_schema(start);
-        let parts = [instructions.fill(&self.journal, &toolbox.rules).await?]
-            .into_iter()
-            .chain(schema.map(output::instruction));
+        let filled = instructions.fill(&self.journal, &toolbox.rules).await.map_err(|error| match error.kind() {
+            ErrorKind::Invalid => halt(RunErrorKind::Budget, error),
+            _ => error.into(),
+        })?;
+        let parts = [filled].into_iter().chain(schema.map(output::instruction));
         let instructions = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
         let request = Request { instructions, messages, tools: toolbox.offered.clone() };
 

@@ -48,9 +48,9 @@ impl Session {
 
     /// Gives a run each field of a struct or map as a `context` key.
     pub fn context(self, context: &impl Serialize) -> Self {
-        let fields = Json::new(context)
-            .and_then(|json| json.to::<BTreeMap<String, Json>>())
-            .map_err(|error| error.within("the context must be an object"));
+        let fields = serde_json::to_string(context)
+            .and_then(|text| serde_json::from_str::<BTreeMap<String, Json>>(&text))
+            .map_err(|error| Error::invalid(format!("the context is unusable: {error}")));
         self.give(fields.and_then(|fields| {
             fields.into_iter().map(|(name, value)| Ok((Key::new(Scope::Context, &name)?, value))).collect()
         }))

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
 use rustyline::error::ReadlineError;
-use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
 use tokio::sync::Mutex;
 use toolcell::{Agent, ErrorKind, Input, Progress, Session, Status};
 
@@ -16,7 +16,7 @@ use super::{Context, Exit, show};
 
 enum Reader {
     Person(Arc<Mutex<DefaultEditor>>),
-    Pipe(Lines<BufReader<Stdin>>),
+    Pipe(BufReader<Stdin>),
 }
 
 impl Reader {
@@ -29,11 +29,8 @@ impl Reader {
                 Err(ReadlineError::Eof) => Ok(None),
                 Err(error) => Err(error.into()),
             },
-            Self::Pipe(lines) => tokio::select! {
-                line = lines.next_line() => {
-                    let line = line.context("cannot read standard input")?;
-                    Ok(line.map(|line| line.trim_start_matches('\u{feff}').to_owned()))
-                }
+            Self::Pipe(input) => tokio::select! {
+                line = read_line(input) => line,
                 _ = tokio::signal::ctrl_c() => Ok(None),
             },
         }
@@ -44,6 +41,19 @@ impl Reader {
         let Self::Person(editor) = self else { return false };
         matches!(prompt(editor, "  Allow it? [y/N] ").await, Ok(Ok(answer)) if is_yes(&answer))
     }
+}
+
+/// Stops reading a line that is far over the limit of a message.
+async fn read_line(input: &mut BufReader<Stdin>) -> Result<Option<String>> {
+    const MAX_BYTES: usize = 2 << 20;
+    let mut line = Vec::new();
+    match input.take(MAX_BYTES as u64).read_until(b'\n', &mut line).await.context("cannot read standard input")? {
+        0 => return Ok(None),
+        MAX_BYTES => bail!("the message is over the limit of 1 MiB"),
+        _ => {}
+    }
+    let line = String::from_utf8(line).ok().context("standard input is not UTF-8 text\n  help: save it as UTF-8")?;
+    Ok(Some(line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()))
 }
 
 /// On another thread, so that the agent follows its files meanwhile.
@@ -71,7 +81,7 @@ pub(super) async fn chat(context: &Context, args: Conversation) -> Result<Exit> 
         let editor = DefaultEditor::with_config(Config::builder().behavior(Behavior::PreferTerm).build())?;
         Reader::Person(Arc::new(editor.into()))
     } else {
-        Reader::Pipe(BufReader::new(tokio::io::stdin()).lines())
+        Reader::Pipe(BufReader::new(tokio::io::stdin()))
     };
     terminal.say(format_args!("{DIM}session {}{DIM:#}", safe(session.id())));
     let mut failed = false;

@@ -16,8 +16,9 @@ pub(crate) use variables::{expand, expand_with};
 
 use crate::error::{Error, Result};
 
-/// The most that an agent, script, schema or test file may hold.
-const MAX_BYTES: u64 = 64 << 20;
+// The most that an agent, script, schema or test file may hold. Parsed, TOML can take eighty times its size.
+const MAX_TOML_BYTES: u64 = 16 << 20;
+const MAX_JSON_BYTES: u64 = 64 << 20;
 
 /// A TOML file, or a JSON one if its name ends in `.json`.
 #[derive(Debug, Clone)]
@@ -28,7 +29,8 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = decode(&read_bytes(path, MAX_BYTES)?).map_err(|e| e.at(Some(path.display().to_string())))?;
+        let max = if Self::is_json(path) { MAX_JSON_BYTES } else { MAX_TOML_BYTES };
+        let text = decode(&read_bytes(path, max)?).map_err(|e| e.at(Some(path.display().to_string())))?;
         Ok(Self { path: path.to_owned(), text: text.replace("\r\n", "\n") })
     }
 
@@ -106,6 +108,7 @@ fn explain(message: &str) -> Error {
         message
             .trim_end()
             .replace("missing field", "missing key")
+            .replace("cannot recurse further", "it nests too deep for TOML")
             .replace("expected u32", WHOLE)
             .replace("expected u64", WHOLE),
     )

@@ -1,7 +1,7 @@
 //! The HTTP side of every provider: keys, streams, errors and retries.
 
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
@@ -19,8 +19,11 @@ use crate::error::{Error, Result, excerpt, root_cause};
 use crate::record::{Json, Native, Reply};
 use crate::sync::lock;
 
-/// The most that one response may hold.
+/// The most that one response may hold. Most of a stream is framing.
 const MAX_RESPONSE_BYTES: usize = 128 << 20;
+
+/// The most that one event, unstreamed body or reply may hold. Parsed, it can take thirty times as much.
+const MAX_REPLY_BYTES: usize = 16 << 20;
 
 /// A server that asks for a longer wait than this is not tried again.
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -51,6 +54,11 @@ struct Fault {
 impl Fault {
     fn passing(message: impl Into<String>) -> Self {
         Self { message: message.into(), may_pass: true, ..Self::default() }
+    }
+
+    fn too_large(limit: usize) -> Self {
+        let message = format!("the model's answer is over the limit of {} MiB", limit >> 20);
+        Self { message, ..Self::default() }
     }
 }
 
@@ -137,13 +145,17 @@ impl<W: Wire> Client<W> {
             Fault::passing(format!("cannot reach the model at {}: {}", server(), root_cause(&error)))
         })?;
         let (status, headers) = (response.status(), response.headers().clone());
+        let size = AtomicUsize::new(0);
+        let is_too_large = || size.load(Ordering::Relaxed) > MAX_RESPONSE_BYTES;
         let broken = |error: &(dyn std::error::Error + 'static)| {
+            if is_too_large() {
+                return Fault::too_large(MAX_RESPONSE_BYTES);
+            }
             Fault::passing(format!("the model's answer broke off: {}", root_cause(error)))
         };
-        let mut size = 0;
         let mut body = response.bytes_stream().map(|chunk| {
-            size += chunk.as_ref().map_or(0, bytes::Bytes::len);
-            if size > MAX_RESPONSE_BYTES {
+            size.fetch_add(chunk.as_ref().map_or(0, bytes::Bytes::len), Ordering::Relaxed);
+            if is_too_large() {
                 Err(std::io::Error::other("it is too large"))
             } else {
                 chunk.map_err(|error| std::io::Error::other(root_cause(&error)))
@@ -170,11 +182,17 @@ impl<W: Wire> Client<W> {
             let bytes = body.try_collect::<Vec<_>>().await.map_err(|error| broken(&error))?.concat();
             let text = String::from_utf8_lossy(&bytes);
             if !status.is_success() {
-                return Err(refused(status, &headers, &text));
+                return Err(refused(status, &headers, &excerpt(&text, 1 << 20)));
             }
             wire.whole(&parse(&text, false)?, on_text);
         }
         match wire.finish() {
+            Ok((reply, _))
+                if reply.text.len() + reply.calls.iter().map(|call| call.args.len()).sum::<usize>()
+                    > MAX_REPLY_BYTES =>
+            {
+                Err(Fault::too_large(MAX_REPLY_BYTES))
+            }
             Ok((reply, turn)) => Ok(Reply {
                 native: turn
                     .and_then(|turn| Json::new(&turn).ok())
@@ -266,6 +284,9 @@ fn parse(text: &str, named_error: bool) -> Result<Value, Fault> {
         may_pass: is_transient(error),
         ..Fault::default()
     };
+    if text.len() > MAX_REPLY_BYTES {
+        return Err(Fault::too_large(MAX_REPLY_BYTES));
+    }
     let Ok(value) = serde_json::from_str::<Value>(text) else {
         return Err(if named_error {
             failure(&text.into())

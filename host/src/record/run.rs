@@ -123,7 +123,7 @@ pub struct Step {
 pub enum RunErrorKind {
     /// It needed more than `max_steps` model requests.
     MaxSteps,
-    /// It passed `max_run_tokens` or `run_timeout`.
+    /// It passed `max_run_tokens` or `run_timeout`, or its placeholders held too much.
     Budget,
     /// A model request failed, or was cut short or refused.
     Model,
