@@ -185,3 +185,15 @@ fn bash_completes_commands_and_flags() {
         assert_eq!(Output::of(&mut project.program("bash", &["-c", &script])).succeeded().stdout, expected);
     }
 }
+
+#[test]
+fn a_run_ends_even_while_nobody_reads_its_text() {
+    let project = Project::probe("[history]\nresult_bytes = '1MiB'");
+    project.write(
+        "model.toml",
+        "[[rule]]\nmatch = ''\nsteps = [[{ tool = 'text', args = { length = 500000 } }]]\ntext = '{result}'",
+    );
+    let unread = project.spawn(&["run", "--session", "s", "go"]);
+    wait_until(|| project.json(&["session", "show", "s"])["runs"][0]["status"] == "completed");
+    assert_eq!(unread.finish().succeeded().stdout.len(), 500_001);
+}

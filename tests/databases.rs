@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
-use toolcell::ErrorKind;
+use toolcell::{Agent, ErrorKind, QueueModel, Reply};
 
 use crate::support::*;
 
@@ -243,4 +243,23 @@ async fn restarting_postgres_under_load_loses_nothing_that_was_reported_done() {
     }
     counts.sort_unstable();
     assert_eq!(counts, Vec::from_iter(1..=agent.stored().get("app:n").await.unwrap().unwrap()));
+}
+
+#[tokio::test]
+async fn an_agent_that_has_read_a_journal_notices_that_it_was_restored() {
+    let (db, model) = (Db::sqlite(), QueueModel::new());
+    let open =
+        async || Agent::builder("test").db(db.url()).custom_model(model.clone()).build().await.unwrap().session("s");
+    let (ours, theirs) = (open().await, open().await);
+    for (session, text) in [(&ours, "a"), (&ours, "lost"), (&ours, "also lost"), (&theirs, "b"), (&ours, "c")] {
+        if text == "b" {
+            let back = "DELETE FROM toolcell_journal WHERE run > 1; UPDATE toolcell_sessions SET runs = 1, records = 3";
+            db.connect().execute_batch(back).unwrap();
+            // Ends are told apart by their times.
+            tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+        }
+        model.push(Reply::text("."));
+        let _ = session.run(text).await.unwrap();
+    }
+    assert_eq!(model.requests()[4].messages.iter().map(|message| &*message.text).collect::<String>(), "a.b.c");
 }

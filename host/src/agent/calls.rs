@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tracing::{Instrument, Span};
@@ -43,11 +43,22 @@ async fn on_own_thread(call: impl Future<Output = Result<Ran>> + Send + 'static)
             ran = call => drop(done.send(ran)),
         }
     };
-    std::thread::Builder::new()
-        .name("toolcell-call".into())
-        .spawn(move || runtime.block_on(run))
-        .map_err(unfinished)?;
-    outcome.await.map_err(unfinished)?
+    let thread = std::thread::Builder::new().name("toolcell-call".into()).spawn(move || runtime.block_on(run));
+    let mut running = CallThread { outcome, thread: Some(thread.map_err(unfinished)?) };
+    (&mut running.outcome).await.map_err(unfinished)?
+}
+
+struct CallThread {
+    outcome: oneshot::Receiver<Result<Ran>>,
+    thread: Option<std::thread::JoinHandle<()>>,
+}
+
+impl Drop for CallThread {
+    /// Waits for the guest to yield, since it must not outlive the runtime's timers.
+    fn drop(&mut self) {
+        self.outcome.close();
+        self.thread.take().map(std::thread::JoinHandle::join);
+    }
 }
 
 impl Runner {
@@ -74,8 +85,8 @@ impl Runner {
         };
         let mut slots = calls.into_iter().map(slot).collect::<Result<Vec<_>>>()?;
         let mut running = JoinSet::new();
-        // A runtime with one thread would let calls overlap only while they wait.
-        let needs_threads = slots.len() > 1 && Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread;
+        // A runtime with one worker would let calls overlap only while they wait.
+        let needs_threads = slots.len() > 1 && Handle::current().metrics().num_workers() == 1;
         loop {
             for at in 0..slots.len().min(WINDOW) {
                 if slots[at].started

@@ -1,13 +1,10 @@
 //! `chat`: runs in conversation, with an agent that follows its files.
 
-use std::sync::Arc;
-
 use anyhow::{Context as _, Result, bail};
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
 use rustyline::error::ReadlineError;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
-use tokio::sync::Mutex;
 use toolcell::{Agent, ErrorKind, Input, Progress, Session, Status};
 
 use super::run::{Conversation, follow};
@@ -15,7 +12,7 @@ use super::terminal::{DIM, NOTE, Terminal, safe};
 use super::{Context, Exit, show};
 
 enum Reader {
-    Person(Arc<Mutex<DefaultEditor>>),
+    Person(Box<DefaultEditor>),
     Pipe(BufReader<Stdin>),
 }
 
@@ -23,8 +20,8 @@ impl Reader {
     /// The next message, or `None` at the end of input.
     async fn message(&mut self) -> Result<Option<String>> {
         match self {
-            Self::Person(editor) => match prompt(editor, "> ").await? {
-                Ok(line) => editor.lock().await.add_history_entry(&line).map(|_| Some(line)).map_err(Into::into),
+            Self::Person(editor) => match editor.readline("> ") {
+                Ok(line) => editor.add_history_entry(&line).map(|_| Some(line)).map_err(Into::into),
                 Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
                 Err(ReadlineError::Eof) => Ok(None),
                 Err(error) => Err(error.into()),
@@ -37,9 +34,9 @@ impl Reader {
     }
 
     /// A pipe cannot be asked, so it refuses.
-    async fn approves(&mut self) -> bool {
+    fn approves(&mut self) -> bool {
         let Self::Person(editor) = self else { return false };
-        matches!(prompt(editor, "  Allow it? [y/N] ").await, Ok(Ok(answer)) if is_yes(&answer))
+        editor.readline("  Allow it? [y/N] ").is_ok_and(|answer| is_yes(&answer))
     }
 }
 
@@ -54,12 +51,6 @@ async fn read_line(input: &mut BufReader<Stdin>) -> Result<Option<String>> {
     }
     let line = String::from_utf8(line).ok().context("standard input is not UTF-8 text\n  help: save it as UTF-8")?;
     Ok(Some(line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()))
-}
-
-/// On another thread, so that the agent follows its files meanwhile.
-async fn prompt(editor: &Arc<Mutex<DefaultEditor>>, text: &'static str) -> Result<rustyline::Result<String>> {
-    let mut editor = editor.clone().lock_owned().await;
-    Ok(tokio::task::spawn_blocking(move || editor.readline(text)).await?)
 }
 
 pub fn is_yes(answer: &str) -> bool {
@@ -79,7 +70,7 @@ pub(super) async fn chat(context: &Context, args: Conversation) -> Result<Exit> 
     let mut reader = if terminal.is_interactive() {
         terminal.say(format_args!("{DIM}Ctrl-C ends a run, and Ctrl-D the chat.{DIM:#}"));
         let editor = DefaultEditor::with_config(Config::builder().behavior(Behavior::PreferTerm).build())?;
-        Reader::Person(Arc::new(editor.into()))
+        Reader::Person(editor.into())
     } else {
         Reader::Pipe(BufReader::new(tokio::io::stdin()))
     };
@@ -117,7 +108,7 @@ async fn turn(context: &Context, session: &Session, reader: &mut Reader, message
         let run = follow(context, session, input).await?;
         let Some(call) = run.pending.first() else { return Ok(run.status) };
         context.terminal.say(show::pending(call));
-        input = if reader.approves().await { Input::approve(call.id.clone()) } else { Input::reject(call.id.clone()) };
+        input = if reader.approves() { Input::approve(call.id.clone()) } else { Input::reject(call.id.clone()) };
     }
 }
 

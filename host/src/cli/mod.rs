@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 use toolcell::{AgentBuilder, ErrorKind};
 
 use terminal::Terminal;
@@ -102,12 +102,13 @@ enum Command {
 }
 
 impl Command {
-    /// Only a server has work for several threads. For one run, waking them would cost more than the run.
-    fn runtime(&self) -> Builder {
+    /// Only a server has work for several workers. For one run, waking them would cost more than the run.
+    /// The main thread is not one of them, so a slow reader of its output holds up no run and no lease.
+    fn runtime(&self) -> std::io::Result<Runtime> {
         match self {
             #[cfg(feature = "serve")]
-            Self::Mcp(_) | Self::Serve(_) => Builder::new_multi_thread(),
-            _ => Builder::new_current_thread(),
+            Self::Mcp(_) | Self::Serve(_) => Runtime::new(),
+            _ => Builder::new_multi_thread().worker_threads(1).enable_all().build(),
         }
     }
 }
@@ -210,7 +211,7 @@ pub fn main() -> ExitCode {
     let Cli { globals, command } = Cli::parse();
     let context = Context { terminal: Terminal::new(globals.json), globals };
     let _logging = logging::start(&context.terminal);
-    let outcome = command.runtime().enable_all().build().map_err(Into::into).and_then(|runtime| {
+    let outcome = command.runtime().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(context.dispatch(command));
         // A thread may still be waiting for standard input.
         runtime.shutdown_timeout(std::time::Duration::from_millis(100));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::sql::{Row, Statement, sql};
 use super::{Lock, Owner, Prefix, Store, damaged};
 use crate::error::Result;
-use crate::record::{Json, Key, Record, Scope, SessionInfo, now};
+use crate::record::{Json, Key, Record, Scope, SessionInfo, now, sha256};
 use crate::sync::lock;
 
 /// Up to this many runs are read on the caller's thread.
@@ -117,23 +117,31 @@ impl Store {
 
     /// The whole journal of a session whose lock is held. Give it back with [`Store::remember`].
     pub async fn whole(&self, head: &Head) -> Result<(Prefix, Vec<Record>)> {
-        let known = lock(&self.recent).take(head.serial).filter(|(prefix, _)| prefix.length as i64 <= head.records);
-        let (Prefix { run, length, mut bytes, .. }, mut records) = known.unwrap_or_default();
-        if (length as i64) < head.records {
-            let query = sql!(
-                "SELECT record FROM toolcell_journal WHERE session = $1 AND run >= $2 AND position >= $3
-                 ORDER BY run, position",
-                head.serial,
-                run,
-                length as i64,
-            );
-            for mut row in self.db.query(query.brief(head.runs() - run <= BRIEF_RUNS)).await? {
-                let text = row.text()?;
-                bytes += text.len();
-                records.push(serde_json::from_str(&text).map_err(damaged)?);
-            }
+        let known = lock(&self.recent).take(head.serial);
+        let (mut prefix, mut records) = known.unwrap_or_default();
+        let mut texts = self.texts_from(head, prefix.run, records.len().saturating_sub(1)).await?.into_iter();
+        // The database may have been restored from a backup, and have grown differently since.
+        if !records.is_empty() && texts.next().is_none_or(|last| sha256(last.as_bytes()) != prefix.last) {
+            (prefix, records, texts) = (Prefix::default(), Vec::new(), self.texts_from(head, 0, 0).await?.into_iter());
         }
-        Ok((Prefix { serial: head.serial, run: head.runs(), length: records.len(), bytes }, records))
+        texts.as_slice().last().inspect(|last| prefix.last = sha256(last.as_bytes()));
+        for text in texts {
+            prefix.bytes += text.len();
+            records.push(serde_json::from_str(&text).map_err(damaged)?);
+        }
+        Ok((Prefix { serial: head.serial, run: head.runs(), length: records.len(), ..prefix }, records))
+    }
+
+    /// The records from a position, which is in this run or a later one.
+    async fn texts_from(&self, head: &Head, run: i64, position: usize) -> Result<Vec<String>> {
+        let query = sql!(
+            "SELECT record FROM toolcell_journal WHERE session = $1 AND run >= $2 AND position >= $3
+             ORDER BY run, position",
+            head.serial,
+            run,
+            position as i64,
+        );
+        self.db.query(query.brief(head.runs() - run <= BRIEF_RUNS)).await?.iter_mut().map(Row::text).collect()
     }
 
     /// Keeps what [`Store::whole`] gave for its next use. Records that were added since are dropped.

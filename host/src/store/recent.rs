@@ -1,6 +1,6 @@
 //! Whole journals that were read lately, so that a long session's next run reads only what has been added.
 //!
-//! An entry never goes stale: it was read under the session's lock, a journal's records are taken back only by the
+//! An entry stays true: it was read under the session's lock, a journal's records are taken back only by the
 //! run that added them, and a session that is deleted and made again has another serial number.
 
 use std::collections::VecDeque;
@@ -17,6 +17,8 @@ pub(crate) struct Prefix {
     /// The run that it ends in.
     pub(super) run: i64,
     pub(super) length: usize,
+    /// The SHA-256 of its last record, by which a database that was restored is noticed.
+    pub(super) last: String,
     /// The size of its records as text.
     pub(super) bytes: usize,
 }

@@ -106,7 +106,10 @@ impl Database for Sqlite {
         };
         if is_first {
             let (file, committer) = (self.file.clone(), Committer(Some(self.waiting.clone())));
-            tokio::task::spawn_blocking(move || committer.commit(&mut file.blocking_lock()));
+            tokio::spawn(async move {
+                let mut file = file.lock_owned().await;
+                blocking(move || committer.commit(&mut file)).await;
+            });
         }
         outcome.await.unwrap_or_else(|_| Err(Error::new(ErrorKind::Store, "a commit did not finish")))
     }
