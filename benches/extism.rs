@@ -33,13 +33,11 @@ pub async fn run() -> Result {
         round(&mut harness, &mut ours).await?;
     }
     let (ours, theirs) = (median(ours), hosts.map(|(_, times)| median(times)));
-    println!("\n| Host | One call | Beside Toolcell |\n|---|---|---|\n| Toolcell, a new instance | {ours:.1} µs | |");
-    for ((_, how), theirs) in MODES.iter().zip(theirs) {
-        println!("| Extism, {how} | {theirs:.1} µs | {:.2} |", theirs / ours);
+    println!("\n| Host | One call | Beside Toolcell | Target |\n|---|---|---|---|");
+    println!("| Toolcell, a new instance | {ours:.1} µs | | |");
+    for ((mode, how), theirs) in MODES.into_iter().zip(theirs) {
+        let target = if mode == "reused" { String::new() } else { format!("5, {}", verdict(theirs >= 5.0 * ours)) };
+        println!("| Extism, {how} | {theirs:.1} µs | {:.2} | {target} |", theirs / ours);
     }
-    println!(
-        "\nFive times faster than Extism's best new instance: {}.",
-        verdict(theirs[0].min(theirs[1]) >= 5.0 * ours)
-    );
     Ok(())
 }
