@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use axum::routing::post;
 
 use crate::Result;
-use crate::support::{Process, Project, Value, json, wait_until};
+use crate::support::{Process, Project, Value, json};
 
 /// An agent with this `db` line, whose model takes `delay` over each request and calls `tool` on `key`.
 pub fn agent(db: &str, delay: Duration, tool: &'static str, key: &'static str) -> Result<Project> {
@@ -38,11 +38,7 @@ pub struct Served {
 
 impl Served {
     pub fn start(agent: &Project, max_requests: usize) -> Result<Self> {
-        let mut process =
-            agent.spawn(&["serve", "--listen", "127.0.0.1:0", "--max-requests", &max_requests.to_string()]);
-        wait_until(|| process.stderr().contains('\n') || !process.is_running());
-        let said = process.stderr();
-        let url = said.trim().strip_prefix("listening on ").ok_or(&*said)?.to_owned();
+        let (process, url) = agent.serve(&["--max-requests", &max_requests.to_string()]);
         Ok(Self { process, url, client: reqwest::Client::builder().no_proxy().build()? })
     }
 

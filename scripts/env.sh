@@ -26,3 +26,22 @@ apt_install() {
   "${sudo[@]}" apt-get update -qq >&2
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >&2
 }
+
+# python_venv FOLDER REQUIREMENTS [PIN]...: makes a virtual environment, unless it has exactly these packages.
+python_venv() {
+  local venv=$1 requirements=$2 wanted
+  shift 2
+  wanted="$* $(cat "$requirements")"
+  [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ] || return 0
+  step "Installing Python packages in $venv"
+  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "python3 must be 3.11 or later"
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --compile "$@" --requirement "$requirements" >&2
+  echo "$wanted" >"$venv/installed"
+}
+
+# Installs a PostgreSQL server unless there is one. Debian keeps its programs off the path.
+need_postgres() {
+  command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install postgresql
+}

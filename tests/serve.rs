@@ -11,10 +11,8 @@ struct Host {
 
 impl Host {
     fn start(project: &Project, flags: &[&str]) -> Self {
-        let mut process = project.spawn(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat());
-        wait_until(|| process.stderr().contains('\n') || !process.is_running());
-        let said = process.stderr();
-        Self { url: said.trim().strip_prefix("listening on ").unwrap_or_else(|| panic!("{said}")).to_owned(), process }
+        let (process, url) = project.serve(flags);
+        Self { process, url }
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::Value;
 
-use super::{assert_has, guest};
+use super::{assert_has, guest, wait_until};
 
 /// The script model's rules, by which a message names the calls to make.
 const SCRIPT: &str = r#"
@@ -154,6 +154,14 @@ impl Project {
 
     pub fn spawn(&self, args: &[&str]) -> Process {
         Process::spawn(&mut self.command(args))
+    }
+
+    /// Starts `serve` on a free port, and gives its URL once it listens.
+    pub fn serve(&self, flags: &[&str]) -> (Process, String) {
+        let mut process = self.spawn(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat());
+        wait_until(|| process.stderr().contains('\n') || !process.is_running());
+        let said = process.stderr();
+        (process, said.trim().strip_prefix("listening on ").unwrap_or_else(|| panic!("{said}")).to_owned())
     }
 }
 
