@@ -1,5 +1,6 @@
 //! The HTTP server. Outside clients and a browser try it too, in `tests/clients` and `tests/browser`.
 
+mod browsing;
 pub mod client;
 mod embedded;
 mod limits;

@@ -83,8 +83,8 @@ struct Manual;
 
 pub use agent::{
     AddedMcp, Agent, AgentBuilder, AgentFile, AgentInfo, CallOutcome, CallRequest, CommitPoint,
-    ContextInfo, FolderInfo, Held, Input, KeyChange, McpInfo, PluginInfo, SecretInfo, Session,
-    SessionPage, SessionQuery, StoredState, ToolInfo, Watch,
+    ContextInfo, FolderInfo, Held, Input, KeyChange, ListedRun, McpInfo, PluginInfo, RunPage,
+    SecretInfo, Session, SessionPage, SessionQuery, StoredState, ToolInfo, Watch,
 };
 pub use async_trait::async_trait;
 pub use config::History;

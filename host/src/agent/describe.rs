@@ -10,7 +10,7 @@ use crate::run::Setup;
 use crate::source::McpSettings;
 use crate::source::plugin::PluginSettings;
 use crate::tool::{AgentTool, Toolbox};
-use crate::types::{Scope, ToolSpec};
+use crate::types::{Scope, ToolSpec, is_default};
 
 /// An agent's tools and grants. It names secrets and variables, and holds neither their values nor the host's paths.
 #[derive(Debug, Clone, Serialize)]
@@ -30,6 +30,9 @@ pub struct AgentInfo {
     pub changing_placeholders: Vec<String>,
     /// Its MCP servers.
     pub mcp: Vec<McpInfo>,
+    /// Whether its files have changed and could not be loaded, so that it is still as it was before.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reload_failed: bool,
 }
 
 /// A declared context key.
@@ -150,6 +153,7 @@ impl Agent {
             plugins: Vec::new(),
             changing_placeholders: changing_placeholders(&setup),
             mcp: Vec::new(),
+            reload_failed: self.reload_failed(),
         };
         for (key, rule) in &setup.settings.context {
             info.context.push(ContextInfo {

@@ -1,5 +1,6 @@
 //! Changing an agent while it runs. A change that fails leaves the agent as it was.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -21,6 +22,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 pub(super) struct Reloads {
     /// Held through a reload. It holds the files as they were when the last one failed, if it did.
     failed: tokio::sync::Mutex<Option<Vec<FileStamp>>>,
+    /// Whether the last one failed. Unlike `failed`, it can be read during a reload.
+    has_failed: AtomicBool,
     /// Marked as changed by each reload that succeeds.
     changed: tokio::sync::watch::Sender<()>,
 }
@@ -84,7 +87,10 @@ impl Agent {
             only_plugin: None,
             source_stamps: &source_stamps,
         };
-        match Loaded::again(loaded.builder.clone(), previous).await {
+        let outcome = Loaded::again(loaded.builder.clone(), previous).await;
+        let has_failed = &self.shared.reloads.has_failed;
+        has_failed.store(outcome.is_err(), Ordering::Relaxed);
+        match outcome {
             Ok(new) => {
                 self.install(new);
                 *failed = None;
@@ -96,6 +102,10 @@ impl Agent {
                 Err(error)
             }
         }
+    }
+
+    pub(super) fn reload_failed(&self) -> bool {
+        self.shared.reloads.has_failed.load(Ordering::Relaxed)
     }
 
     /// Reloads whenever a file changes, and tells `report` how each try went.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Record, StandaloneId};
 use crate::error::Result;
-use crate::types::{Draft, Json, Key, Reduction, Scope, Values};
+use crate::types::{Call, Draft, Json, Key, Reduction, Scope, Values};
 
 /// What a record did to one key.
 #[derive(Debug, Clone, Copy)]
@@ -15,7 +15,12 @@ pub(crate) enum Write<'a> {
     Delete,
 }
 
-impl Write<'_> {
+impl<'a> Write<'a> {
+    /// Each key that a call changed.
+    pub fn all_of(call: &'a Call) -> Vec<(&'a Key, Self)> {
+        list_writes(&call.writes, &call.reduced, &call.deletes)
+    }
+
     /// What a key that held `held` holds after this write.
     pub fn apply(self, held: Option<&Json>) -> Result<Option<Json>> {
         match self {
@@ -30,10 +35,7 @@ impl Record {
     /// Each key that the record changed, in any scope.
     pub fn writes(&self) -> Vec<(&Key, Write<'_>)> {
         match self {
-            Self::Call(traced) | Self::InnerCall(traced) => {
-                let call = &traced.call;
-                list_writes(&call.writes, &call.reduced, &call.deletes)
-            }
+            Self::Call(traced) | Self::InnerCall(traced) => Write::all_of(&traced.call),
             Self::Hooks(hooks) => {
                 let activity = &hooks.activity;
                 list_writes(&activity.writes, &activity.reduced, &activity.deletes)

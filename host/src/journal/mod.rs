@@ -15,7 +15,7 @@ mod trace;
 
 pub(crate) use compaction::{Compacted, Measurement, Overflow, Summary};
 pub(crate) use fold::{KeyFold, Write};
-pub(crate) use format::{RecordReader, hashes_in, replace_hashes};
+pub(crate) use format::{RECORD_CHARS, RecordReader, hashes_in, message_beginning, replace_hashes};
 pub(crate) use record::{
     Activity, Actor, BeforeWait, Builds, Decision, DirectCall, Edit, End, HookNames, HookRun,
     Opening, Record, Replied, Start, TracedCall, Waiting,
@@ -24,6 +24,6 @@ pub(crate) use runs::{RunRecords, split_runs, transcript};
 pub(crate) use script::Checkpoint;
 pub(crate) use standalone::{Standalone, StandaloneId};
 pub(crate) use trace::{
-    Blobs, Body, Exchange, HttpRequest, HttpResponse, PluginBuild, RecordedRefusal, RecordedRule,
-    ScriptFunction, Seed, Stored, Trace,
+    Blobs, Body, DroppedWrite, Exchange, HttpRequest, HttpResponse, PluginBuild, RecordedRefusal,
+    RecordedRule, ScriptFunction, Seed, Stored, Trace,
 };

@@ -35,6 +35,10 @@ pub(crate) struct Trace {
     pub values: BTreeMap<Key, Stored>,
     /// Keys that had a value which the tool never saw. It listed them, or added to a large value.
     pub unread: Vec<Key>,
+    /// The `user` and `app` keys that the tool found to be unset. Format 1 did not record them.
+    pub unset: Vec<Key>,
+    /// What the tool had written when it failed. None of it was committed.
+    pub dropped: BTreeMap<Key, DroppedWrite>,
     /// The agent's rules for the keys that the tool used, by pattern. Format 1 did not record them.
     pub rules: Option<BTreeMap<String, RecordedRule<Stored>>>,
     pub refusals: Vec<RecordedRefusal>,
@@ -52,6 +56,16 @@ pub(crate) struct Trace {
     pub inner: Option<Vec<Trace>>,
     /// For a script, the functions that it called. A replay may lack their tools.
     pub functions: Vec<ScriptFunction>,
+}
+
+/// What a tool that failed had done to a key.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DroppedWrite {
+    Set(Json),
+    Delete,
+    /// It had set a value that there was no room to keep.
+    TooLarge,
 }
 
 /// A tool as a script sees it.

@@ -24,6 +24,8 @@ pub struct Replay {
     session: RecordedSession,
     /// The builds to use in place of the recorded ones, by plugin.
     other_builds: BTreeMap<String, OtherBuild>,
+    /// Whether the agent's present builds stand in for the other recorded ones.
+    uses_current_builds: bool,
 }
 
 struct OtherBuild {
@@ -35,10 +37,18 @@ struct OtherBuild {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Replayed {
+    /// The id of the call's run.
+    pub run: String,
     /// The call's id.
     pub id: String,
     /// The tool's name.
     pub tool: String,
+    /// The SHA-256 of the plugin that made the call, if the call is a plugin's and can be run again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded_build: Option<String>,
+    /// The SHA-256 of the build that the agent has of that plugin now, if it still has the plugin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_build: Option<String>,
     /// Why it could not be run again, if so.
     pub skipped: Option<String>,
     /// Each way in which it differed from the recording.
@@ -70,6 +80,7 @@ impl Replay {
             loaded,
             session: recorded,
             other_builds: BTreeMap::new(),
+            uses_current_builds: false,
         })
     }
 
@@ -81,12 +92,22 @@ impl Replay {
         Ok(())
     }
 
+    /// Uses the build that the agent has now of each plugin, unless [`Replay::use_build`] names another.
+    pub fn use_current_builds(&mut self) {
+        self.uses_current_builds = true;
+    }
+
     /// Runs each call on what it saw then. A read or request that was not recorded is a difference.
     pub async fn run(&self) -> Vec<Replayed> {
         let mut harnesses = HashMap::new();
         let mut all = Vec::new();
         for call in self.session.calls() {
+            let recorded = call.test.as_ref().ok().map(|test| test.build);
+            let current = recorded.and_then(|build| self.current_build(&build.plugin));
             let mut replayed = Replayed {
+                run: call.run,
+                recorded_build: recorded.map(|build| build.digest.clone()),
+                current_build: current.map(|build| build.digest),
                 id: call.id,
                 tool: call.tool,
                 skipped: None,
@@ -115,9 +136,22 @@ impl Replay {
         all
     }
 
+    fn current_build(&self, plugin: &str) -> Option<PluginBuild> {
+        let mounted = self.loaded.setup.catalog.plugins.get(plugin)?;
+        Some(PluginBuild {
+            plugin: plugin.to_owned(),
+            digest: mounted.plugin.digest.clone(),
+        })
+    }
+
     /// A harness with the plugin alone. What hooks did is part of what its tools were recorded as seeing.
     async fn harness(&self, build: &PluginBuild) -> Result<Harness> {
         let catalog = &self.loaded.setup.catalog;
+        let current = self.current_build(&build.plugin);
+        let build = match &current {
+            Some(current) if self.uses_current_builds => current,
+            _ => build,
+        };
         let tools = match self.other_builds.get(&build.plugin) {
             Some(other) => other.mounted.tools.clone(),
             None => catalog.recorded_build(build).await?.tools,

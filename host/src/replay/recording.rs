@@ -17,6 +17,8 @@ pub(super) struct RecordedSession {
 }
 
 pub(super) struct RecordedCall<'a> {
+    /// The id of its run.
+    pub run: String,
     pub id: String,
     pub tool: String,
     /// The test, or why there can be none.
@@ -64,6 +66,7 @@ impl RecordedSession {
                 });
                 let is_script = trace.inner.is_some() && trace.unreplayable.is_none();
                 calls.push(RecordedCall {
+                    run: start.run.clone(),
                     id: call.id.clone(),
                     tool: call.tool.clone(),
                     test,

@@ -36,7 +36,6 @@ fn routes_without_a_query() -> Router<Arc<App>> {
         .route("/v1/sessions/{id}/resume", post(runs::resume))
         .route("/v1/sessions/{id}/calls", post(calls::call))
         .route("/v1/sessions/{id}/fork", post(sessions::fork))
-        .route("/v1/sessions/{id}/replay", post(sessions::replay))
         .route("/v1/sessions/{id}/export", get(sessions::export))
         .route(
             "/v1/sessions/{id}/attachments/{attachment}",
@@ -58,6 +57,8 @@ fn routes_with_a_query() -> Router<Arc<App>> {
     Router::new()
         .route("/v1/tools", get(tools::list))
         .route("/v1/sessions", get(sessions::list).post(sessions::import))
+        .route("/v1/sessions/{id}/runs", get(sessions::list_runs))
+        .route("/v1/sessions/{id}/replay", post(sessions::replay))
         .route("/v1/sessions/{id}/state/{*key}", key.clone())
         .route("/v1/state", get(state::show_shared))
         // These two hide no key, because a `user` or `app` key starts with its scope.

@@ -9,13 +9,17 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use toolcell::{Replay, Replayed, Session, SessionPage, SessionQuery, Transcript};
+use toolcell::{
+    Replay, Replayed, RunPage, Session, SessionPage, SessionQuery, SessionStatus, Transcript,
+};
 
 use super::app::App;
 use super::body::{read, read_object};
 use super::failure::Failure;
 
 const MAX_EXPORT_BYTES: usize = 64 << 20;
+
+const DEFAULT_RUNS: u32 = 100;
 
 /// The `{id}` of a route under `/v1/sessions`.
 #[derive(Deserialize)]
@@ -27,6 +31,8 @@ pub(super) struct SessionPath {
 #[serde(deny_unknown_fields)]
 pub(super) struct ListParams {
     user: Option<String>,
+    search: Option<String>,
+    status: Option<SessionStatus>,
     order: Option<Order>,
     after: Option<String>,
     limit: Option<u32>,
@@ -49,6 +55,14 @@ pub(super) async fn list(
     {
         query = query.user(user);
     }
+    if let Some(text) = params.search
+        && !text.is_empty()
+    {
+        query = query.search(text);
+    }
+    if let Some(status) = params.status {
+        query = query.status(status);
+    }
     if params.order == Some(Order::Latest) {
         query = query.latest_first();
     }
@@ -70,6 +84,24 @@ pub(super) async fn show(
 ) -> Result<Json<Transcript>, Failure> {
     let transcript = app.agent.session(path.id).transcript().await?;
     Ok(Json(transcript))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RunPageParams {
+    before: Option<String>,
+    limit: Option<u32>,
+}
+
+pub(super) async fn list_runs(
+    State(app): State<Arc<App>>,
+    Path(path): Path<SessionPath>,
+    Query(params): Query<RunPageParams>,
+) -> Result<Json<RunPage>, Failure> {
+    let session = app.agent.session(path.id);
+    let before = params.before.filter(|before| !before.is_empty());
+    let limit = params.limit.unwrap_or(DEFAULT_RUNS);
+    Ok(Json(session.run_page(before.as_deref(), limit).await?))
 }
 
 pub(super) async fn delete(
@@ -129,6 +161,19 @@ fn created(session: &Session) -> Response {
     (StatusCode::CREATED, Json(body)).into_response()
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ReplayParams {
+    builds: Option<Builds>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Builds {
+    Recorded,
+    Current,
+}
+
 #[derive(Serialize)]
 pub(super) struct ReplayReport {
     calls: Vec<Replayed>,
@@ -137,8 +182,12 @@ pub(super) struct ReplayReport {
 pub(super) async fn replay(
     State(app): State<Arc<App>>,
     Path(path): Path<SessionPath>,
+    Query(params): Query<ReplayParams>,
 ) -> Result<Json<ReplayReport>, Failure> {
-    let replay = Replay::of(&app.agent.session(path.id)).await?;
+    let mut replay = Replay::of(&app.agent.session(path.id)).await?;
+    if params.builds == Some(Builds::Current) {
+        replay.use_current_builds();
+    }
     let calls = replay.run().await;
     Ok(Json(ReplayReport { calls }))
 }

@@ -25,6 +25,8 @@ pub(crate) struct Recording {
     pub(super) values: Values,
     /// Keys that are known to have had a value, whether or not `values` has it.
     pub(super) existing: BTreeSet<Key>,
+    /// The `user` and `app` keys that were looked up, and had no value.
+    pub(super) unset: Vec<Key>,
     rules: BTreeMap<Pattern, RecordedRule<Stored>>,
     refusals: BTreeMap<RequestId, Refusal>,
 }
@@ -63,6 +65,7 @@ impl Recording {
             trace.unreplayable = Some(format!("it was refused more than {MAX_REFUSALS} times"));
             return;
         }
+        trace.unset = self.unset;
         for key in self.existing {
             if !self.values.contains_key(&key) {
                 trace.unread.push(key);

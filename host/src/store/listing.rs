@@ -11,6 +11,7 @@ pub(crate) struct Listing<'a> {
     pub user: Option<&'a str>,
     pub order: Order<'a>,
     pub limit: Option<u32>,
+    pub with_first_messages: bool,
 }
 
 /// The order of a listing, and the place in that order after which it begins.
@@ -35,11 +36,15 @@ impl Default for Order<'_> {
 
 impl Store {
     pub async fn sessions(&self, listing: Listing<'_>) -> Result<Vec<SessionInfo>> {
+        let with_first_messages = listing.with_first_messages;
         let mut heads = Vec::new();
         for row in self.db.query(self.listing_statement(listing)).await? {
             heads.push(Head::from_row(row)?);
         }
         self.set_statuses(&mut heads).await?;
+        if with_first_messages {
+            self.set_first_messages(&mut heads).await?;
+        }
         Ok(heads.into_iter().map(|head| head.info).collect())
     }
 

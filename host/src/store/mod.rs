@@ -6,6 +6,7 @@
 mod builds;
 mod commit;
 mod compactions;
+mod excerpts;
 mod format;
 mod group;
 mod listing;
@@ -33,6 +34,7 @@ use parking_lot::Mutex;
 
 use commit::Commit;
 pub(crate) use compactions::JournalStart;
+pub(crate) use excerpts::NumberedRun;
 pub(crate) use listing::{Listing, Order};
 pub(crate) use location::Location;
 pub(crate) use locks::Lock;

@@ -1,7 +1,7 @@
 //! Runs a tool and its hooks in turn, and gathers their writes, which are kept or dropped together.
 //! Nothing here commits them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +12,18 @@ use super::{
     AgentTool, BoundHook, CallContext, CallRequest, HookEvent, HookVerdict, ToolResult, Toolbox,
 };
 use crate::error::Result;
-use crate::journal::{Activity, Actor, Trace};
+use crate::journal::{Activity, Actor, DroppedWrite, Trace};
 use crate::state::{Change, Changes, Quota, Recording, StateReader, Transaction, View, add_change};
 use crate::types::{Attachment, CallErrorKind, Json, Key, Scope, ToolCall, Values, round_ms};
 
 /// A trace larger than this is not kept.
 const MAX_TRACE_BYTES: usize = 32 << 20;
+
+/// The most of one trace's values that is kept only for people to look at.
+const MAX_SHOWN_BYTES: usize = 16 << 10;
+
+/// The most keys that a trace lists among a failed tool's writes.
+const MAX_DROPPED_KEYS: usize = 100;
 
 pub(super) struct Attempt<'a> {
     toolbox: &'a Toolbox,
@@ -97,7 +103,7 @@ impl<'a> Attempt<'a> {
             ms: observed.ms,
         };
         if result.is_err() {
-            own.changes.clear();
+            trace.dropped = dropped_writes(std::mem::take(&mut own.changes));
         }
         // A replay runs the tool without its hooks, so it needs to know what the tool alone did.
         if self.toolbox.with_hooks(&call.tool).count() > 1 {
@@ -207,7 +213,7 @@ impl<'a> Attempt<'a> {
     }
 }
 
-/// Adds the answers from state to what the cell observed. A trace that cannot be replayed keeps only the reason.
+/// Adds the answers from state to what the cell observed.
 fn complete_trace(mut trace: Trace, recording: Recording, result: &ToolResult) -> Trace {
     recording.write_to(&mut trace);
     if matches!(result, Err(error) if error.kind == CallErrorKind::Timeout) {
@@ -217,13 +223,48 @@ fn complete_trace(mut trace: Trace, recording: Recording, result: &ToolResult) -
     if size > MAX_TRACE_BYTES {
         trace.unreplayable = Some(format!("its trace was over {} MiB", MAX_TRACE_BYTES >> 20));
     }
-    match trace.unreplayable {
-        Some(why) => Trace {
-            unreplayable: Some(why),
-            ..Trace::default()
-        },
-        None => trace,
+    if trace.unreplayable.is_none() {
+        return trace;
     }
+    without_replay_data(trace)
+}
+
+/// Keeps the reason that a call cannot be replayed, and the little that says what its keys held and
+/// that the session's journal could not tell otherwise.
+fn without_replay_data(mut trace: Trace) -> Trace {
+    trace.values.retain(|key, _| key.scope().is_shared());
+    let mut kept = Trace {
+        unreplayable: trace.unreplayable,
+        values: trace.values,
+        unset: trace.unset,
+        rules: trace.rules,
+        ..Trace::default()
+    };
+    let size: usize = kept.stored_values().iter().map(|value| value.len()).sum();
+    if size > MAX_SHOWN_BYTES {
+        kept.values.clear();
+        kept.rules = None;
+    }
+    kept
+}
+
+/// What a tool that failed had written. Values are kept for as long as there is room.
+fn dropped_writes(mut changes: Changes) -> BTreeMap<Key, DroppedWrite> {
+    let mut room = MAX_SHOWN_BYTES;
+    let mut dropped = BTreeMap::new();
+    changes.retain(|key, _| key.scope() != Scope::Call);
+    for (key, change) in changes.into_iter().take(MAX_DROPPED_KEYS) {
+        let write = match change.value {
+            None => DroppedWrite::Delete,
+            Some(value) if value.len() > room => DroppedWrite::TooLarge,
+            Some(value) => {
+                room -= value.len();
+                DroppedWrite::Set(value)
+            }
+        };
+        dropped.insert(key, write);
+    }
+    dropped
 }
 
 /// What some tools and hooks have read, changed and printed.

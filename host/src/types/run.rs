@@ -176,7 +176,7 @@ impl RunError {
 }
 
 /// What a session is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum SessionStatus {
@@ -206,6 +206,9 @@ pub struct SessionInfo {
     pub created: jiff::Timestamp,
     /// When it last changed.
     pub updated: jiff::Timestamp,
+    /// The first 200 characters of its first run's message. Only a [`SessionPage`](crate::SessionPage) has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_message: Option<String>,
 }
 
 /// A stored session, with every run.

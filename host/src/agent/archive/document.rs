@@ -115,6 +115,7 @@ impl Snapshot {
             run_count: 0,
             created: export.created,
             updated: export.updated,
+            first_message: None,
         };
         Ok(Self {
             agent: export.agent,

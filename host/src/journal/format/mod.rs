@@ -4,6 +4,7 @@
 //! that a newer Toolcell wrote. The shapes of format 1 stay valid, and are converted as they are read.
 
 mod attachments;
+mod first_message;
 mod read;
 mod stored;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod write;
 
 use std::collections::HashMap;
 
+pub(crate) use first_message::{RECORD_CHARS, message_beginning};
 pub(crate) use read::RecordReader;
 
 /// What comes before a hash by which a record names a value.

@@ -329,6 +329,8 @@ fn trace(trace: stored::Trace) -> Trace {
             .map(|[plugin, digest]| PluginBuild { plugin, digest }),
         values: trace.values,
         unread: trace.unread,
+        unset: trace.unset,
+        dropped: trace.dropped,
         rules: trace.rules,
         refusals: trace.refusals,
         seed: trace.seed,

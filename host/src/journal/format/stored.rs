@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::attachments::{StoredAttachment, StoredLeftOut};
 use crate::journal::{
-    Builds, Exchange, RecordedRefusal, RecordedRule, ScriptFunction, Seed, Stored,
+    Builds, DroppedWrite, Exchange, RecordedRefusal, RecordedRule, ScriptFunction, Seed, Stored,
 };
 use crate::types::{HookPoint, Json, Key, Role, Values, is_default, present};
 
@@ -370,6 +370,10 @@ pub(super) struct Trace {
     pub values: BTreeMap<Key, Stored>,
     #[serde(rename = "listed", skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<Key>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unset: Vec<Key>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dropped: BTreeMap<Key, DroppedWrite>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<BTreeMap<String, RecordedRule<Stored>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -277,6 +277,8 @@ fn trace(mut trace: Trace, blobs: &mut Blobs) -> stored::Trace {
         plugin: trace.build.map(|build| [build.plugin, build.digest]),
         values: trace.values,
         unread: trace.unread,
+        unset: trace.unset,
+        dropped: trace.dropped,
         rules: trace.rules,
         refusals: trace.refusals,
         seed: trace.seed,

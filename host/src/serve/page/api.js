@@ -3,81 +3,124 @@
 import { readEvents } from "./events.js";
 import { parse } from "./json.js";
 import { askForToken, storedToken } from "./token.js";
-/** @import { Agent, Decision, KeyChange, Message, Replayed, SessionInfo, State, Transcript } from "./types.js" */
+/** @import { Agent, Builds, Decision, KeyChange, Message, Replayed } from "./types.js" */
+/** @import { RunPage, SessionPage, State } from "./types.js" */
 
-const PAGE_SIZE = 50;
+/** The largest page of sessions or runs that the server gives. */
+export const MAX_PAGE = 1000;
+
+/** An answer with an error's status. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
 
 /**
  * A GET, or a POST if there is a body.
  * @param {string} path
- * @param {object} [body]
- * @param {AbortSignal} [signal]
+ * @param {{body?: object, headers?: Record<string, string>, signal?: AbortSignal}} options
  * @returns {Promise<Response>}
  */
-async function request(path, body, accept = "application/json", signal) {
+async function request(path, options = {}) {
+  const { body, signal } = options;
   const token = storedToken();
-  const headers = new Headers({ accept });
+  const headers = new Headers({ accept: "application/json", ...options.headers });
   if (token) headers.set("authorization", `Bearer ${token}`);
   if (body) headers.set("content-type", "application/json");
-  const options = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal };
-  const response = await fetch(`v1/${path}`, options).catch((cause) => {
-    throw new Error("Cannot reach the server. Check that it is running, then refresh.", { cause });
+  const init = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal };
+  const response = await fetch(`v1/${path}`, init).catch((cause) => {
+    throw new Error("Cannot reach the server. Check that it is running.", { cause });
   });
   if (response.ok) return response;
   const answer = await response.json().catch(() => null);
   if (response.status === 401) {
     const replaced = ![token, null].includes(storedToken());
-    if (replaced || (await askForToken())) return request(path, body, accept, signal);
-    throw new Error("This server needs a bearer token. Refresh to enter it.");
+    if (replaced || (await askForToken())) return request(path, options);
+    throw new Refusal(401, "This server needs a bearer token, and none was given.");
   }
-  throw new Error(answer?.error?.message ?? `The server answered with status ${response.status}.`);
+  const message = answer?.error?.message ?? `The server answered with status ${response.status}.`;
+  throw new Refusal(response.status, message);
 }
 
 /**
  * @param {string} path
  * @param {object} [body]
  */
-const json = async (path, body) => parse(await (await request(path, body)).text());
+const json = async (path, body) => parse(await (await request(path, { body })).text());
+
+/**
+ * Refuses an id that a browser would take for a step in the URL's path, however it is escaped.
+ * @param {string} id
+ */
+function checkId(id) {
+  if (id !== "." && id !== "..") return;
+  throw new Refusal(400, `The id “${id}” cannot be part of a URL, so this page cannot open it.`);
+}
 
 /** @param {string[]} segments */
-const under = (...segments) => ["sessions", ...segments].map(encodeURIComponent).join("/");
+function under(...segments) {
+  segments.forEach(checkId);
+  return ["sessions", ...segments].map(encodeURIComponent).join("/");
+}
+
+/** @param {Record<string, string | number | null | undefined>} params Empty ones are left out. */
+function query(params) {
+  const given = Object.entries(params).filter(([, value]) => value);
+  return `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
+}
 
 /** @returns {Promise<Agent>} */
 export const agent = () => json("tools");
 
 /**
- * @param {string | null} after
- * @returns {Promise<{sessions: SessionInfo[], next: string | null}>}
+ * @param {{search: string, status: string, limit: number, after?: string | null}} params
+ * @returns {Promise<SessionPage>}
  */
-export const sessions = (after) =>
-  json(`sessions?limit=${PAGE_SIZE}${after === null ? "" : `&after=${encodeURIComponent(after)}`}`);
+export const sessions = (params) => json(`sessions${query({ order: "latest", ...params })}`);
 
-/** @type {(session: string) => Promise<Transcript>} */
-export const transcript = (session) => json(under(session));
+/** @type {(session: string, limit: number, before?: string) => Promise<RunPage>} */
+export const runs = async (session, limit, before) =>
+  json(under(session, "runs") + query({ limit, before }));
 
 /** @type {(session: string) => Promise<State>} */
-export const state = (session) => json(under(session, "state"));
+export const state = async (session) => json(under(session, "state"));
 
 /** @type {(session: string, run: string, call: string) => Promise<{keys: KeyChange[]}>} */
-export const callState = (session, run, call) =>
+export const callState = async (session, run, call) =>
   json(under(session, "runs", run, "calls", call, "state"));
 
+/** @type {(session: string, id: string) => Promise<Blob>} */
+export const attachment = async (session, id) =>
+  (await request(under(session, "attachments", id))).blob();
+
 /** @type {(session: string) => Promise<{cancelled: boolean}>} */
-export const cancel = (session) => json(under(session, "cancel"), {});
+export const cancel = async (session) => json(under(session, "cancel"), {});
 
 /** @type {(session: string, at: string, as: string) => Promise<{session: string}>} */
-export const fork = (session, at, as) => json(under(session, "fork"), { at, as });
+export const fork = async (session, at, as) => {
+  checkId(as);
+  return json(under(session, "fork"), { at, as });
+};
 
-/** @type {(session: string) => Promise<{calls: Replayed[]}>} */
-export const replay = (session) => json(under(session, "replay"), {});
+/** @type {(session: string, builds: Builds) => Promise<{calls: Replayed[]}>} */
+export const replay = async (session, builds) =>
+  json(under(session, "replay") + query({ builds }), {});
 
 /**
  * Starts a run with a message, or resumes one with a decision, and gives its events.
  * @param {string} session
  * @param {Message | Decision} input
  * @param {AbortSignal} signal Stops the events, not the run.
+ * @param {string} [key] A message that is sent again with the same key runs only once.
  */
-export async function stream(session, input, signal) {
+export async function stream(session, input, signal, key) {
   const path = under(session, "message" in input ? "runs" : "resume");
-  return readEvents(await request(path, input, "text/event-stream", signal));
+  const headers = { accept: "text/event-stream", ...(key && { "idempotency-key": key }) };
+  return readEvents(await request(path, { body: input, headers, signal }));
 }

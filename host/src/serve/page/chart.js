@@ -3,35 +3,51 @@
 import { h, svg } from "./dom.js";
 import { count, totalTokens } from "./format.js";
 import { empty, table, tableRow } from "./widgets.js";
-/** @import { Run } from "./types.js" */
+/** @import { ListedRun } from "./types.js" */
 
 const [WIDTH, HEIGHT] = [320, 170];
 const [LEFT, TOP, BOTTOM] = [38, 8, 150];
 const MAX_LABELS = 8;
 
-/** @param {Run[]} runs */
-export function chartView(runs) {
-  const most = runs.reduce((most, run) => Math.max(most, totalTokens(run.usage)), 0);
-  if (most === 0) return [empty("No run of this session has used tokens yet.")];
+/** @param {ListedRun[]} loaded */
+export function chartView(loaded) {
+  const runs = loaded.filter(({ number }) => number !== null);
+  const most = runs.reduce((most, { run }) => Math.max(most, totalTokens(run.usage)), 0);
+  if (most === 0) return [empty("No run that is shown has used tokens.")];
   const heading = h(
     "header",
     { class: "row" },
     h("h3", {}, "Tokens per run"),
-    h("span", { class: "legend input end" }, "Input"),
+    h("span", { class: "legend cached end" }, "Cached"),
+    h("span", { class: "legend input" }, "Input"),
     h("span", { class: "legend output" }, "Output"),
   );
-  const rows = runs.map(({ usage }, index) => {
+  const rows = runs.map(({ number, run: { usage } }) => {
     const cache = [usage.cached_tokens, usage.cache_write_tokens];
     const figures = [usage.input_tokens, ...cache, usage.output_tokens, totalTokens(usage)];
-    return tableRow(String(index + 1), ...figures.map((figure) => figure?.toLocaleString() ?? "–"));
+    return tableRow(String(number), ...figures.map((figure) => figure?.toLocaleString() ?? "–"));
   });
   const columns = ["Run", "Input", "Cache read", "Cache write", "Output", "Total"];
   const figures = table("figures", columns, rows);
-  return [h("section", { class: "group" }, heading, chart(runs, most), figures)];
+  return [h("section", { class: "group" }, heading, chart(runs, most), totals(runs), figures)];
+}
+
+/** @param {ListedRun[]} runs */
+function totals(runs) {
+  let [input, cached, output] = [0, 0, 0];
+  for (const { run } of runs) {
+    input += run.usage.input_tokens;
+    cached += run.usage.cached_tokens ?? 0;
+    output += run.usage.output_tokens;
+  }
+  const which = runs[0].number === 1 ? "The session" : `The latest ${count(runs.length, "run")}`;
+  const share =
+    cached > 0 ? ` The cache served ${Math.round((100 * cached) / input)}% of the input.` : "";
+  return h("p", { class: "muted" }, `${which} used ${count(input + output, "token")}.${share}`);
 }
 
 /**
- * @param {Run[]} runs
+ * @param {ListedRun[]} runs
  * @param {number} most
  */
 function chart(runs, most) {
@@ -48,21 +64,21 @@ function chart(runs, most) {
   const pitch = (WIDTH - LEFT) / runs.length;
   const width = Math.min(pitch * 0.7, 32);
   const labelEvery = Math.ceil(runs.length / MAX_LABELS);
-  const bars = runs.map(({ usage }, index) => {
+  const bars = runs.map(({ number, run: { usage } }, index) => {
     const middle = LEFT + pitch * (index + 0.5);
-    const [x, input, output] = [
-      middle - width / 2,
-      usage.input_tokens * scale,
-      usage.output_tokens * scale,
-    ];
+    const x = middle - width / 2;
+    const input = usage.input_tokens * scale;
+    const cached = (usage.cached_tokens ?? 0) * scale;
+    const output = usage.output_tokens * scale;
     return svg(
       "g",
       {},
-      svg("title", {}, `Run ${index + 1}: ${usage.input_tokens} in, ${usage.output_tokens} out`),
+      svg("title", {}, `Run ${number}: ${usage.input_tokens} in, ${usage.output_tokens} out`),
       svg("rect", { class: "input", x, width, y: BOTTOM - input, height: input }),
+      svg("rect", { class: "cached", x, width, y: BOTTOM - cached, height: cached }),
       svg("rect", { class: "output", x, width, y: BOTTOM - input - output, height: output }),
       index % labelEvery === 0 &&
-        svg("text", { x: middle, y: HEIGHT - 5, "text-anchor": "middle" }, String(index + 1)),
+        svg("text", { x: middle, y: HEIGHT - 5, "text-anchor": "middle" }, String(number)),
     );
   });
 

@@ -2,101 +2,150 @@
 
 import * as api from "./api.js";
 import { chartView } from "./chart.js";
-import { clearMessage, focusMessage, restoreMessage, showControls, showOwner } from "./composer.js";
+import * as composer from "./composer.js";
 import { byId, fill } from "./dom.js";
-import { count, dotted, totalTokens } from "./format.js";
-import { linkTo, newSessionId } from "./location.js";
+import { draftFor } from "./drafts.js";
+import { count, dotted } from "./format.js";
+import { isSame } from "./json.js";
+import { linkTo, sessionInUrl } from "./location.js";
 import { announce, clearProblem, report } from "./notices.js";
-import { replayView } from "./replay.js";
-import { RunView } from "./run.js";
-import { showSessions } from "./sessions.js";
+import { ReplayPanel } from "./replay.js";
+import { keepAtEnd, RunList, scrollToEnd } from "./runs.js";
+import { loadSessions } from "./sessions.js";
 import { stateView } from "./state.js";
-import { empty } from "./widgets.js";
-/** @import { Decision, Message, Run, State, Transcript } from "./types.js" */
+import { empty, messageOf } from "./widgets.js";
+/** @import { RunView } from "./run.js" */
+/** @import { Decision, ListedRun, Message, Run, RunPage, State } from "./types.js" */
 
 const pane = byId("conversation", HTMLElement);
 
+const HINT =
+  "Send a message to begin. Each tool call appears here, with the state that it changed.";
+
 export class Conversation {
-  /** @type {Map<string, RunView>} */
-  #runs = new Map();
+  /** @type {RunPage | null} The session as it was last loaded. */
+  #page = null;
+  /** @type {State | null | undefined} */
+  #state;
+  /** Whether the server is thought to have the session. */
+  #exists;
+  /** Whether this page is sending to the session. Its events then keep the view up to date. */
+  #isSending = false;
+  /** Whether the runs show something that a load has yet to confirm. */
+  #isUnconfirmed = false;
+  /** Counts loads and sends, so that an answer which one of them has overtaken is dropped. */
+  #version = 0;
   #closed = new AbortController();
-  #streaming = false;
+  #draft;
   #id;
-  #stored;
+  #runs;
+  #replay;
 
   /** @param {string | null} id Null for a new session, which its first run stores. */
   constructor(id) {
-    this.#id = id ?? newSessionId();
-    this.#stored = id !== null;
-    this.#show(null, null);
+    this.#draft = draftFor(id);
+    this.#id = this.#draft.session;
+    this.#exists = id !== null;
+    this.#runs = new RunList(this.#id, {
+      resume: (decision) => this.continue(decision),
+      grew: () => this.#showTokens(),
+    });
+    this.#replay = new ReplayPanel(this.#id, (run, call) =>
+      this.#runs.reveal(run, call).catch(report),
+    );
+    fill(byId("replay", HTMLElement), this.#replay.element);
+    byId("title", HTMLElement).textContent = id ?? "New session";
+    pane.classList.remove("following");
+    composer.showDraft(this.#draft);
+    this.#showNothing(this.#exists ? "Loading…" : HINT);
   }
 
   /** Stops showing the session. A run in progress goes on. */
   close() {
     this.#closed.abort();
+    this.#version++;
+  }
+
+  /** Loads the session again if it has changed. */
+  async poll() {
+    if (!this.#exists || this.#isSending) return;
+    const known = this.#page;
+    // A failure is left for the load to explain.
+    const latest = known && (await api.runs(this.#id, 1).catch(() => null));
+    const isUnchanged = known && latest && isSame(signsOfChange(known), signsOfChange(latest));
+    if ((!isUnchanged || this.#isUnconfirmed) && known === this.#page) await this.refresh();
   }
 
   async refresh() {
-    if (!this.#stored || this.#streaming) return;
-    try {
-      const [transcript, state] = await Promise.all([
-        api.transcript(this.#id),
-        api.state(this.#id),
-      ]);
-      if (!this.#closed.signal.aborted && !this.#streaming) this.#show(transcript, state);
-    } catch (error) {
-      this.#report(error);
-      if (this.#closed.signal.aborted || this.#runs.size > 0) return;
-      fill(pane, empty("This session could not be loaded. If it is new, a message starts it."));
-    }
+    if (!this.#isSending && sessionInUrl()) await this.#load();
+  }
+
+  /** @param {unknown} error Shown in place of a session that has yet to load. */
+  stopWaiting(error) {
+    if (!this.#exists || this.#page || this.#runs.all.length > 0) return;
+    this.#showNothing(`This session could not be loaded. ${messageOf(error)}`);
   }
 
   async cancel() {
-    focusMessage();
+    composer.focusMessage();
     try {
       const { cancelled } = await api.cancel(this.#id);
-      if (!cancelled && !this.#streaming)
+      if (!cancelled && !this.#isSending)
         this.#report("This server has no run of this session to cancel.");
+      await this.refresh();
     } catch (error) {
       this.#report(error);
     }
-    await this.refresh();
   }
 
   /** @param {Message | Decision} input */
   async continue(input) {
-    if (this.#streaming) return;
-    this.#streaming = true;
+    if (this.#isSending) return;
+    this.#isSending = true;
+    this.#version++;
     clearProblem();
-    focusMessage();
-    showControls({ canSend: false, canCancel: true });
-    await this.#follow(input).catch((error) => this.#report(error));
-    this.#streaming = false;
+    composer.focusMessage();
+    composer.showControls({ canSend: false, canCancel: true });
+    const run = await this.#follow(input).catch((error) => this.#report(error));
+    // The next poll says so if the server is away.
+    const isLoaded = await this.#load().then(
+      () => true,
+      () => false,
+    );
+    this.#isSending = false;
     if (this.#closed.signal.aborted) return;
-    showControls({ canSend: true, canCancel: false });
-    await this.refresh();
+
+    pane.classList.remove("following");
+    keepAtEnd(() => this.#showControls());
+    // The host keeps no run whose first model request failed.
+    const isStored = this.#runs.all.some((listed) => listed.run.run === run?.run);
+    if ("message" in input && run?.error && isLoaded && !isStored) {
+      composer.restoreMessage(input.message);
+      this.#report(`${run.error.kind}: ${run.error.message}`);
+    }
+    loadSessions().catch(report);
   }
 
-  /** @param {Message | Decision} input */
+  /**
+   * Sends the input and shows its events. It gives the run as it ended.
+   * @param {Message | Decision} input
+   */
   async #follow(input) {
+    const key = "message" in input ? this.#draft.keyFor(input) : undefined;
     /** @type {RunView | undefined} */
     let view;
-    for await (const event of await api.stream(this.#id, input, this.#closed.signal)) {
+    for await (const event of await api.stream(this.#id, input, this.#closed.signal, key)) {
       if (this.#closed.signal.aborted) return;
       if (event.name === "error") throw new Error(event.data.error.message);
       if (event.name === "done") {
-        const run = event.data;
-        if ("message" in input && run.error && run.steps.length === 0) {
-          this.#withdraw(run.run, input.message);
-          throw new Error(`${run.error.kind}: ${run.error.message}`);
-        }
-        keepAtEnd(() => view?.show(run));
-        return announce(`Run ${run.status}. ${typeof run.output === "string" ? run.output : ""}`);
+        const { status, output } = event.data;
+        announce(`Run ${status}. ${typeof output === "string" ? output : ""}`);
+        return event.data;
       }
       if (event.name === "started") view = this.#begin(event.data.run, input);
       keepAtEnd(() => view?.advance(event));
     }
-    throw new Error("The connection closed before the run ended. Refresh to see where it stands.");
+    throw new Error("The connection closed before the run ended. The run itself was not stopped.");
   }
 
   /**
@@ -104,69 +153,120 @@ export class Conversation {
    * @param {Message | Decision} input
    */
   #begin(run, input) {
-    if (!this.#stored) history.replaceState(null, "", linkTo(this.#id));
-    this.#stored = true;
-    const message = "message" in input ? input.message : null;
-    if (message !== null) clearMessage(message);
-    const view = this.#viewOf({ session: this.#id, run, message });
-    this.#showRuns();
-    pane.scrollTop = pane.scrollHeight;
+    if ("message" in input) {
+      this.#draft.markAnswered();
+      composer.clearMessage(input.message);
+    }
+    this.#markStored();
+    this.#isUnconfirmed = true;
+    const number = (this.#page?.run_count ?? 0) + 1;
+    const view = this.#runs.follow(newRun(this.#id, run, number, input));
+    pane.classList.add("following");
+    scrollToEnd();
     return view;
   }
 
-  /**
-   * Undoes `#begin`: the host keeps no run whose first model request failed.
-   * @param {string} run
-   * @param {string} message
-   */
-  #withdraw(run, message) {
-    restoreMessage(message);
-    this.#runs.delete(run);
-    if (this.#runs.size > 0) return;
-    this.#stored = false;
-    history.replaceState(null, "", "#");
-    this.#show(null, null);
+  #markStored() {
+    if (!sessionInUrl()) history.replaceState(null, "", linkTo(this.#id));
+    this.#exists = true;
+    this.#draft.markStored();
+    byId("title", HTMLElement).textContent = this.#id;
+    fill(pane, this.#runs.element);
   }
 
-  /** @param {Pick<Run, "session" | "run" | "message">} run */
-  #viewOf(run) {
-    const view =
-      this.#runs.get(run.run) ??
-      new RunView(run, this.#runs.size + 1, (decision) => this.continue(decision));
-    this.#runs.set(run.run, view);
-    return view;
-  }
-
-  #showRuns() {
-    byId("title", HTMLElement).textContent = this.#stored ? this.#id : "New session";
-    fill(pane, ...[...this.#runs.values()].map((view) => view.element));
+  async #load() {
+    if (this.#closed.signal.aborted) return;
+    const version = ++this.#version;
+    try {
+      const page = await this.#runs.fetchLatest();
+      const state = await api.state(this.#id);
+      if (version === this.#version) this.#show(page, state);
+    } catch (error) {
+      if (version !== this.#version) return;
+      if (error instanceof api.Refusal && [400, 404].includes(error.status)) {
+        return this.#showMissing(error);
+      }
+      throw error;
+    }
   }
 
   /**
-   * @param {Transcript | null} transcript
-   * @param {State | null} state
+   * @param {RunPage} page
+   * @param {State} state
    */
-  #show(transcript, state) {
-    const runs = transcript?.runs ?? [];
+  #show(page, state) {
+    this.#page = page;
+    this.#isUnconfirmed = false;
+    if (page.runs.length > 0) this.#markStored();
+    else fill(pane, empty(HINT));
+    this.#exists = true;
+    byId("totals", HTMLElement).textContent = dotted(page.user, count(page.run_count, "run"));
     keepAtEnd(() => {
-      // Another client may have added runs in between, which moves the later ones.
-      const stale = [...this.#runs.keys()].filter((id, index) => runs[index]?.run !== id);
-      for (const id of stale) this.#runs.delete(id);
-      for (const run of runs) this.#viewOf(run).show(run);
-      this.#showRuns();
+      // A session that only had state set belongs to whoever first runs on it.
+      composer.showOwner(page.runs.length === 0 && page.user === null ? undefined : page.user);
+      this.#runs.showLatest(page);
+      composer.suggestContext(this.#latestRun()?.context ?? {});
+      this.#showControls();
     });
-    const loading = this.#stored && !transcript;
-    const hint =
-      "Send a message to begin. Each tool call appears here, with the state that it changed.";
-    if (runs.length === 0) fill(pane, empty(loading ? "Loading…" : hint));
-    byId("totals", HTMLElement).textContent =
-      transcript && dotted(transcript.user, count(totalTokens(transcript.usage), "token"));
-    showSessions(transcript ?? undefined);
-    showOwner(transcript?.user);
-    showControls({ canSend: true, canCancel: runs.some((run) => run.status === "open") });
-    fill(byId("state", HTMLElement), ...stateView(state));
-    fill(byId("tokens", HTMLElement), ...chartView(runs));
-    fill(byId("replay", HTMLElement), ...replayView(this.#id, runs));
+    this.#showPanels(state);
+  }
+
+  /** @param {api.Refusal} refusal */
+  #showMissing(refusal) {
+    const again = "A message starts a new one with this id.";
+    let why = sessionInUrl() ? `There is no such session. ${again}` : HINT;
+    if (this.#page) why = `This session has been deleted. ${again}`;
+    else if (this.#runs.all.length > 0) why = HINT;
+    this.#page = null;
+    this.#exists = false;
+    this.#showNothing(refusal.status === 404 ? why : refusal.message);
+    composer.showOwner(undefined);
+  }
+
+  /** @param {string} why */
+  #showNothing(why) {
+    this.#runs.clear();
+    fill(pane, empty(why));
+    byId("totals", HTMLElement).textContent = "";
+    this.#showControls();
+    this.#showPanels(null);
+  }
+
+  /** The conversation's latest run, if it is loaded. Standalone calls may have come after it. */
+  #latestRun() {
+    return this.#runs.all.findLast(({ number }) => number !== null);
+  }
+
+  #showControls() {
+    const latest = this.#latestRun()?.run.status;
+    const status = this.#page?.status;
+    const isRunning = latest === "open" && status === "running";
+    /** @type {"waiting" | "interrupted" | undefined} */
+    let ends;
+    if (latest === "open" && !isRunning) ends = "interrupted";
+    if ((latest ?? (this.#page?.run_count && status)) === "waiting") ends = "waiting";
+    // Until a session has loaded, its user and context are not known.
+    const isLoading = this.#exists && !this.#page;
+    composer.showControls({
+      canSend: !this.#isSending && !isRunning && !isLoading,
+      canCancel: this.#runs.all.some(({ run }) => run.status === "open"),
+      ends,
+    });
+  }
+
+  /** @param {State | null} state */
+  #showPanels(state) {
+    if (!isSame(state, this.#state)) fill(byId("state", HTMLElement), ...stateView(state));
+    this.#state = state;
+    this.#showTokens();
+    this.#replay.enable(
+      this.#runs.earlier !== null || this.#runs.all.some(({ run }) => run.calls.length > 0),
+    );
+  }
+
+  #showTokens() {
+    if (this.#closed.signal.aborted) return;
+    fill(byId("tokens", HTMLElement), ...chartView(this.#runs.all));
   }
 
   /** @param {unknown} error */
@@ -176,11 +276,33 @@ export class Conversation {
 }
 
 /**
- * Makes a change, and scrolls to the end unless the person has scrolled away from it.
- * @param {() => void} change
+ * The parts of a page of which one differs whenever the session has changed.
+ * @param {RunPage} page
  */
-function keepAtEnd(change) {
-  const atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40;
-  change();
-  if (atEnd) pane.scrollTop = pane.scrollHeight;
+const signsOfChange = (page) => [page.created, page.updated, page.status, page.runs.at(-1)];
+
+/**
+ * A run that has only just started, as the server would list it.
+ * @param {string} session
+ * @param {string} id
+ * @param {number} number
+ * @param {Message | Decision} input
+ * @returns {ListedRun}
+ */
+function newRun(session, id, number, input) {
+  const { message, context } = "message" in input ? input : { message: null, context: {} };
+  /** @type {Run} */
+  const run = {
+    session,
+    run: id,
+    status: "open",
+    message,
+    output: null,
+    calls: [],
+    steps: [],
+    usage: { input_tokens: 0, output_tokens: 0, cached_tokens: null, cache_write_tokens: null },
+    started: new Date().toISOString(),
+    ms: null,
+  };
+  return { number, context, run };
 }

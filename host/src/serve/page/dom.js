@@ -49,14 +49,15 @@ export function byId(id, type) {
  * Sets an element's children. Those already in place are not touched, and so keep their focus,
  * selection and scroll position.
  * @param {Element} parent
- * @param {(Element | false | undefined)[]} children
+ * @param {(Element | false | "" | null | undefined)[]} children
  */
 export function fill(parent, ...children) {
   const wanted = new Set(children);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
   let next = parent.firstElementChild;
   for (const child of children) {
+    if (!child) continue;
     if (child === next) next = child.nextElementSibling;
-    else if (child) parent.insertBefore(child, next);
+    else parent.insertBefore(child, next);
   }
 }

@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 import { byId, fill } from "./dom.js";
-import { linkTo, newSessionId } from "./location.js";
+import { linkTo, newId } from "./location.js";
 import { errorNote } from "./widgets.js";
 /** @import { Run } from "./types.js" */
 
@@ -23,7 +23,7 @@ export function askToFork(run) {
     }
   };
   fill(problem);
-  input.value = newSessionId();
+  input.value = newId();
   dialog.showModal();
   input.select();
 }

@@ -1,6 +1,21 @@
-// JSON that keeps every digit of a big integer, in browsers that have `JSON.rawJSON`.
+// JSON whose numbers keep their digits, such as 19.90, in browsers that have `JSON.rawJSON`.
 
 const { rawJSON } = /** @type {{rawJSON?: (source: string) => unknown}} */ (JSON);
+
+/** A number that JavaScript would write differently. It still works in arithmetic. */
+class Digits extends Number {
+  #source;
+
+  /** @param {string} source */
+  constructor(source) {
+    super(source);
+    this.#source = source;
+  }
+
+  toJSON() {
+    return rawJSON?.(this.#source);
+  }
+}
 
 /**
  * @param {string} _key
@@ -8,12 +23,22 @@ const { rawJSON } = /** @type {{rawJSON?: (source: string) => unknown}} */ (JSON
  * @param {{source?: string}} [context]
  */
 function keepDigits(_key, value, context) {
-  const rounded = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return rounded && rawJSON && context?.source ? rawJSON(context.source) : value;
+  if (typeof value !== "number" || !rawJSON || !context?.source) return value;
+  return context.source === String(value) ? value : new Digits(context.source);
 }
 
 /** @param {string} text */
 export const parse = (text) => JSON.parse(text, keepDigits);
+
+/**
+ * @param {unknown} value
+ * @returns {value is Record<string, unknown>}
+ */
+export const isObject = (value) =>
+  typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+
+/** @type {(a: unknown, b: unknown) => boolean} */
+export const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /** @param {unknown} value */
 export function oneLine(value) {

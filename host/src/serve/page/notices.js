@@ -20,4 +20,9 @@ export function announce(text) {
   byId("announcement", HTMLElement).textContent = text;
 }
 
-byId("dismiss", HTMLButtonElement).addEventListener("click", clearProblem);
+/** @param {string} text Something that is wrong for as long as it is shown. Empty if nothing is. */
+export function showCondition(text) {
+  const element = byId("condition-text", HTMLElement);
+  if (element.textContent !== text) element.textContent = text;
+  byId("condition", HTMLElement).hidden = text === "";
+}

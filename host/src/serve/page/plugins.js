@@ -1,6 +1,7 @@
 // Each plugin and MCP server, with what it is granted and what its tools ask for.
 
 import { h } from "./dom.js";
+import { shortDigest } from "./format.js";
 import { badge, empty, facts, jsonBlock } from "./widgets.js";
 /** @import { Agent, McpServer, Plugin, Tool } from "./types.js" */
 
@@ -41,7 +42,7 @@ function pluginView(plugin, tools) {
   const digest = h(
     "code",
     { class: "muted end", title: plugin.digest },
-    plugin.digest.replace("sha256:", "").slice(0, 12),
+    shortDigest(plugin.digest),
   );
   return h(
     "section",
@@ -60,7 +61,7 @@ function serverView(server, tools) {
   const digest = h(
     "code",
     { class: "muted end", title: server.digest },
-    server.digest.slice(0, 12),
+    shortDigest(server.digest),
   );
   return h(
     "section",

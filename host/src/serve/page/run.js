@@ -1,99 +1,145 @@
-// One run: the message, its calls, and the answer or what it waits for.
+// One run: the message, what came of it, and the answer or what it waits for.
 
-import { callView, runningCallView } from "./call.js";
+import { approvalView } from "./approval.js";
+import { attachmentsView } from "./attachments.js";
 import { fill, h } from "./dom.js";
 import { askToFork } from "./fork.js";
-import { count, dotted, duration, moment, totalTokens } from "./format.js";
-import { badge, button, jsonBlock } from "./widgets.js";
-/** @import { Call, CallRequest, Decision, Run, RunEvent } from "./types.js" */
+import { dotted, duration, moment, tokens } from "./format.js";
+import { oneLine } from "./json.js";
+import { Timeline } from "./timeline.js";
+import { button, jsonBlock, statusBadge } from "./widgets.js";
+/** @import { CallRequest, Decision, ListedRun, Run, RunEvent } from "./types.js" */
 
-const TONES = /** @type {const} */ ({ failed: "bad", waiting: "warn", open: "plain" });
+/** @param {ListedRun} listed */
+export const nameOf = ({ number }) => (number === null ? "Standalone call" : `Run ${number}`);
 
 export class RunView {
   #header = h("header", { class: "row" });
-  #message = h("p", { class: "message" });
-  #calls = h("div", { class: "calls" });
+  #request = h("div", { class: "request" });
+  #timeline = new Timeline();
   #outcome = h("div", { class: "outcome" });
-  element = h("article", {}, this.#header, this.#message, this.#calls, this.#outcome);
+  element = h("article", {}, this.#header, this.#request, this.#timeline.element, this.#outcome);
 
-  /** @type {Map<string, HTMLElement>} Kept by id, so that an open call stays open. */
-  #finished = new Map();
-  /** @type {Map<string, HTMLElement>} */
-  #running = new Map();
-  /** @type {HTMLElement | null} Where the text of the model's present step goes. */
-  #text = null;
+  #fork = button("Fork here", () => askToFork(this.#listed.run), "quiet end");
+  /** What the model has written so far in its present step. */
+  #thinking = h("p", { class: "thinking" });
+  #text = h("p", { class: "answer" });
+  /** @type {Map<string, CallRequest>} */
+  #started = new Map();
+  /** What was last shown of the stored run, so that an unchanged run is left alone. */
   #shown = "";
-  #run;
-  #name;
+  #listed;
   #resume;
 
   /**
-   * @param {Pick<Run, "session" | "run" | "message">} run
-   * @param {number} number Its place in the session, from 1.
+   * @param {ListedRun} listed
    * @param {(decision: Decision) => void} resume
    */
-  constructor(run, number, resume) {
-    this.#run = run;
-    this.#name = `Run ${number}`;
+  constructor(listed, resume) {
+    this.#listed = listed;
     this.#resume = resume;
-    this.element.setAttribute("aria-label", this.#name);
-    this.#message.textContent = run.message ?? "A direct call, with no message.";
-    this.#message.classList.toggle("muted", run.message === null);
+    const { run, context } = listed;
+    const entries = Object.entries(context).map(([key, value]) =>
+      h("li", {}, `context:${key} = ${oneLine(value)}`),
+    );
+    fill(
+      this.#request,
+      run.message && h("p", { class: "message" }, run.message),
+      run.message === null &&
+        !run.standalone &&
+        h("p", { class: "muted" }, "A direct call, with no message."),
+      attachmentsView(run.session, run.attachments),
+      entries.length > 0 && h("ul", { class: "context", "aria-label": "Context" }, ...entries),
+    );
   }
 
-  /** @param {Run} run The run as it is stored. */
-  show(run) {
-    const json = JSON.stringify(run);
-    if (json === this.#shown) return;
-    this.#shown = json;
-    const tokens = count(totalTokens(run.usage), "token");
-    const figures = dotted(moment(run.started), tokens, run.ms !== null && duration(run.ms));
-    fill(
-      this.#header,
-      h("h3", { title: run.run }, this.#name),
-      h("span", { class: "muted clip" }, figures),
-      run.status !== "completed" && badge(run.status, TONES[run.status]),
-      run.ms !== null && button("Fork here", () => askToFork(run), "quiet end"),
-    );
-    const calls = [...run.calls, ...(run.script_calls ?? [])];
-    fill(this.#calls, ...calls.map((call) => this.#callView(call)));
-    fill(this.#outcome, ...this.#outcomeOf(run));
+  /**
+   * @param {ListedRun} listed The run as it is stored.
+   * @param {boolean} isHeld Whether some process is working on the session.
+   */
+  show(listed, isHeld) {
+    const { run } = listed;
+    const open = isHeld ? "running" : "interrupted";
+    const status = run.status === "open" ? open : run.status;
+    const shown = JSON.stringify([listed, status]);
+    if (shown === this.#shown) return;
+    this.#shown = shown;
+    this.#listed = listed;
+    this.#started.clear();
+    this.#showHeader(status);
+    this.#timeline.show(run, this.#started, status);
+    fill(this.#outcome, ...this.#outcomeOf(run, status));
   }
 
   /** @param {RunEvent} event What the run has just done. */
   advance({ name, data }) {
-    this.#shown = "";
+    if (name === "text") return this.#text.append(data.text);
+    if (name === "thinking") return this.#thinking.append(data.text);
+
+    const run = { ...this.#listed.run, pending: [] };
     if (name === "started") {
-      fill(this.#header, h("h3", {}, this.#name), badge("running", "plain"));
-      fill(this.#outcome);
-      this.#text = null;
-    } else if (name === "text") {
-      this.#text ??= this.#outcome.appendChild(h("p", { class: "answer" }));
-      this.#text.append(data.text);
+      this.#thinking.replaceChildren();
+      this.#text.replaceChildren();
+      fill(this.#outcome, this.#thinking, this.#text);
+      this.#showHeader("running");
     } else if (name === "step") {
-      this.#text = null;
+      run.steps = [...run.steps, data];
+      this.#thinking.replaceChildren();
+      // An answer is in no step, so it stays until the run ends.
+      if (data.text || data.calls) this.#text.replaceChildren();
+    } else if (name === "reminder") {
+      run.reminders = [...(run.reminders ?? []), data];
+    } else if (name === "compaction") {
+      run.compactions = [...(run.compactions ?? []), data];
     } else if (name === "call_started") {
-      this.#running.set(data.id, this.#calls.appendChild(runningCallView(data)));
+      this.#started.set(data.id, data);
     } else if (name === "call_finished") {
-      const running = this.#running.get(data.id);
-      if (running?.isConnected) running.replaceWith(this.#callView(data));
-      else this.#calls.append(this.#callView(data));
+      this.#started.delete(data.id);
+      const list = data.script ? "script_calls" : "calls";
+      run[list] = [...(run[list] ?? []).filter((call) => call.id !== data.id), data];
     }
+    this.#shown = "";
+    this.#listed = { ...this.#listed, run };
+    this.#timeline.show(run, this.#started, "running");
   }
 
-  /** @param {Call} call */
-  #callView(call) {
-    const view = this.#finished.get(call.id) ?? callView(this.#run, call);
-    this.#finished.set(call.id, view);
-    return view;
+  /** @param {string} call */
+  reveal(call) {
+    this.#timeline.reveal(call);
   }
 
-  /** @param {Run} run */
-  #outcomeOf({ status, output, error, standalone, pending = [] }) {
+  /** @param {string} status */
+  #showHeader(status) {
+    const { run } = this.#listed;
+    const name = nameOf(this.#listed);
+    const figures = dotted(
+      moment(run.started),
+      run.shared_run && `shares run ${run.shared_run}`,
+      run.steps.length > 0 && tokens(run.usage),
+      run.ms !== null && duration(run.ms),
+    );
+    this.element.setAttribute("aria-label", name);
+    fill(
+      this.#header,
+      h("h3", { title: run.run }, name),
+      h("span", { class: "muted clip", title: figures }, figures),
+      status !== "completed" && statusBadge(status),
+      run.ms !== null && !run.standalone && this.#fork,
+    );
+  }
+
+  /**
+   * @param {Run} run
+   * @param {string} status
+   */
+  #outcomeOf({ output, error, message, standalone, pending = [] }, status) {
     if (error) return [h("p", { class: "error" }, `${error.kind}: ${error.message}`)];
-    if (status === "waiting") return pending.map((call) => this.#approval(call, standalone));
-    if (status === "open") {
-      const why = h("span", {}, "This run has not ended: it is still going, or its process died.");
+    if (status === "running") return [];
+    if (status === "waiting") {
+      return pending.map((call) => approvalView(call, standalone ? null : this.#resume));
+    }
+    if (status === "interrupted") {
+      const why = h("span", {}, "This run was interrupted, and no process is working on it.");
       return [
         h(
           "div",
@@ -103,28 +149,8 @@ export class RunView {
         ),
       ];
     }
+    // A direct call's output is its result, which the call shows.
+    if (message === null) return [];
     return [typeof output === "string" ? h("p", { class: "answer" }, output) : jsonBlock(output)];
-  }
-
-  /**
-   * @param {CallRequest} call
-   * @param {boolean} [standalone] Such a call is answered only by repeating it.
-   */
-  #approval({ id, tool, args }, standalone) {
-    const question = h(
-      "div",
-      { class: "row" },
-      h(
-        "span",
-        {},
-        h("code", { class: "tool" }, tool),
-        " needs approval to run with these arguments.",
-      ),
-      standalone && h("span", { class: "muted end" }, "Its caller answers it."),
-      !standalone && button("Reject", () => this.#resume({ reject: id }), "end"),
-      !standalone && button("Approve", () => this.#resume({ approve: id }), "primary"),
-    );
-    const group = { class: "prompt", role: "group", "aria-label": `Approval of ${tool}` };
-    return h("div", group, question, jsonBlock(args));
   }
 }

@@ -6,15 +6,70 @@
  * @typedef {CacheUsage & {input_tokens: number, output_tokens: number}} Usage
  * @typedef {{id: string, tool: string, args: unknown}} CallRequest
  * @typedef {{value?: unknown}} Slot A key's value; empty if the key is unset.
- * @typedef {{key: string, before?: Slot, after?: Slot, written: boolean}} KeyChange
- * @typedef {{id: string, tool: string, skipped: string | null, differences: string[]}} Replayed
- * @typedef {{session: string, user: string | null, run_count: number, updated: string}} SessionInfo
- * @typedef {SessionInfo & {usage: Usage, ms: number, runs: Run[]}} Transcript
+ * @typedef {{dropped?: boolean, attempted?: Slot}} DroppedWrite
+ * @typedef {DroppedWrite & {key: string, before?: Slot, after?: Slot, written: boolean}} KeyChange
+ * @typedef {"recorded" | "current"} Builds
+ * @typedef {{sessions: SessionInfo[], next: string | null}} SessionPage
+ * @typedef {{number: number | null, context: Record<string, unknown>, run: Run}} ListedRun
+ * @typedef {SessionInfo & {runs: ListedRun[], earlier: string | null}} RunPage
+ * @typedef {{id: string, media_type: string, size: number, name?: string, unusable?: string}} Attachment
+ * @typedef {{before_step: number, text: string}} Reminder
  * @typedef {Record<"session" | "user" | "app", Record<string, unknown> | null>} State
- * @typedef {{agent: string, context: ContextKey[], tools: Tool[], plugins: Plugin[], mcp: McpServer[]}} Agent
  * @typedef {{key: string, required: boolean}} ContextKey
  * @typedef {{message: string, user?: string, context: Record<string, unknown>}} Message
- * @typedef {{approve?: string, reject?: string}} Decision
+ * @typedef {{approve?: string, args?: unknown, reject?: string, reason?: string}} Decision
+ */
+
+/**
+ * @typedef {object} Agent
+ * @property {string} agent
+ * @property {ContextKey[]} context
+ * @property {Tool[]} tools
+ * @property {Plugin[]} plugins
+ * @property {McpServer[]} mcp
+ * @property {boolean} [reload_failed]
+ */
+
+/**
+ * @typedef {object} SessionInfo
+ * @property {string} session
+ * @property {string | null} user
+ * @property {"running" | "interrupted" | "waiting" | "idle"} status
+ * @property {number} run_count
+ * @property {string} created
+ * @property {string} updated
+ * @property {string} [first_message]
+ */
+
+/**
+ * @typedef {object} Replayed
+ * @property {string} run
+ * @property {string} id
+ * @property {string} tool
+ * @property {string} [recorded_build]
+ * @property {string} [current_build]
+ * @property {string | null} skipped
+ * @property {string[]} differences
+ */
+
+/**
+ * @typedef {object} Step
+ * @property {Usage} usage
+ * @property {string} [thinking]
+ * @property {string} [text]
+ * @property {string[]} [calls]
+ * @property {boolean} [summary]
+ * @property {{attachments: string[], reason: string}} [left_out]
+ */
+
+/**
+ * @typedef {object} Compaction
+ * @property {number} before_step
+ * @property {number} tokens_before
+ * @property {number} tokens_after
+ * @property {number} results_cut
+ * @property {number} messages_summarised
+ * @property {string} [summary]
  */
 
 /**
@@ -26,11 +81,12 @@
  * @property {Failure} [error]
  * @property {string} logs
  * @property {boolean} effect
- * @property {Record<string, unknown>} writes
+ * @property {Attachment[]} [attachments]
  * @property {Call[]} [calls] Those that a script made.
  * @property {string} [script] The id of the script that made it.
  * @property {boolean} [rolled_back]
  * @property {number} ms
+ * @property {number} waited_ms
  */
 
 /**
@@ -40,11 +96,15 @@
  * @property {"completed" | "failed" | "waiting" | "open"} status
  * @property {string | null} message
  * @property {boolean} [standalone]
+ * @property {string} [shared_run]
+ * @property {Attachment[]} [attachments]
  * @property {unknown} output
  * @property {Call[]} calls
  * @property {Call[]} [script_calls]
  * @property {Usage} usage
- * @property {{usage: Usage}[]} steps
+ * @property {Step[]} steps
+ * @property {Reminder[]} [reminders]
+ * @property {Compaction[]} [compactions]
  * @property {CallRequest[]} [pending]
  * @property {Failure} [error]
  * @property {string} started
@@ -82,7 +142,9 @@
  * @typedef {{name: "started", data: {session: string, run: string}}
  *   | {name: "text", data: {text: string}}
  *   | {name: "thinking", data: {text: string}}
- *   | {name: "step", data: {usage: Usage}}
+ *   | {name: "step", data: Step}
+ *   | {name: "reminder", data: Reminder}
+ *   | {name: "compaction", data: Compaction}
  *   | {name: "call_started", data: CallRequest}
  *   | {name: "call_finished", data: Call}
  *   | {name: "done", data: Run}

@@ -1,12 +1,12 @@
 // Small pieces that several views share.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { pretty } from "./json.js";
 /** @import { Child } from "./dom.js" */
 
 /**
  * @param {string} label
- * @param {() => void} action
+ * @param {(event: MouseEvent) => void} action
  */
 export function button(label, action, style = "") {
   const element = h("button", { type: "button", class: style }, label);
@@ -16,9 +16,27 @@ export function button(label, action, style = "") {
 
 /**
  * @param {string} label
- * @param {"good" | "bad" | "warn" | "plain"} tone
+ * @param {"good" | "bad" | "warn" | "busy" | "plain"} tone
  */
 export const badge = (label, tone) => h("span", { class: `badge ${tone}` }, label);
+
+/** @param {string} status That of a run or a session. */
+export function statusBadge(status) {
+  if (status === "running") return badge(status, "busy");
+  return badge(status, status === "waiting" ? "warn" : "bad");
+}
+
+/**
+ * A line that opens to show more, which is made only then.
+ * @param {Child} label
+ * @param {() => HTMLElement} content
+ */
+export function disclosure(label, content) {
+  const summary = h("summary", { class: "row" }, label);
+  const view = h("details", {}, summary);
+  view.addEventListener("toggle", () => fill(view, summary, view.open && content()));
+  return view;
+}
 
 /** @param {string} text */
 export const empty = (text) => h("p", { class: "empty" }, text);

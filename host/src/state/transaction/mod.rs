@@ -152,6 +152,11 @@ impl Transaction {
                 recording.values.insert(key.clone(), held.clone());
             }
         }
+        for (key, held) in self.loaded {
+            if held.is_none() && key.scope().is_shared() {
+                recording.unset.push(key);
+            }
+        }
         self.footprint
     }
 

@@ -211,6 +211,7 @@ class SessionInfo:
     run_count: int
     created: str
     updated: str
+    first_message: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -243,7 +244,10 @@ class ToolInfo:
 class Replayed:
     """How one recorded call went when it was run again, or why it was `skipped`."""
 
+    run: str
     id: str
     tool: str
+    recorded_build: str | None = None
+    current_build: str | None = None
     skipped: str | None
     differences: list[str]
