@@ -11,7 +11,6 @@ mod sessions;
 #[expect(unused, reason = "the tests use the rest")]
 #[path = "../tests/support/mod.rs"]
 mod support;
-mod throughput;
 
 use std::time::Duration;
 
@@ -62,9 +61,6 @@ async fn main() -> Result {
     }
     if wanted("sessions") {
         sessions::run().await?;
-    }
-    if wanted("throughput") {
-        throughput::run().await?;
     }
     Ok(())
 }

@@ -7,13 +7,12 @@ use axum::routing::post;
 use crate::Result;
 use crate::support::{Process, Project, Value, json};
 
-/// An agent with this `db` line, whose model takes `delay` over each request and calls `tool` on `key`.
-pub fn agent(db: &str, delay: Duration, tool: &'static str, key: &'static str) -> Result<Project> {
+/// An agent whose model takes `delay` over each request, and has a tool add 1 to `app:n`.
+pub fn agent(delay: Duration) -> Result<Project> {
     let model = async move |axum::Json(request): axum::Json<Value>| {
-        if !delay.is_zero() {
-            tokio::time::sleep(delay).await;
-        }
-        let call = json!({"id": "call", "function": {"name": tool, "arguments": json!({"key": key}).to_string()}});
+        tokio::time::sleep(delay).await;
+        let function = json!({"name": "increment", "arguments": r#"{"key": "app:n"}"#});
+        let call = json!({"id": "call", "function": function});
         let is_asked = request["messages"]
             .as_array()
             .and_then(|all| all.last())
@@ -39,7 +38,7 @@ pub fn agent(db: &str, delay: Duration, tool: &'static str, key: &'static str) -
         .into_future(),
     );
     Ok(Project::probe(&format!(
-        "{db}[history]\nruns = 3\n[model]\nprovider = 'openai'\nname = 'm'\nbase_url = 'http://{address}'\nretries = 0"
+        "[history]\nruns = 3\n[model]\nprovider = 'openai'\nname = 'm'\nbase_url = 'http://{address}'\nretries = 0"
     )))
 }
 

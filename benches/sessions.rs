@@ -16,7 +16,7 @@ async fn flood(server: &Served, name: &str) -> Result<Vec<(u16, Value, Duration)
 
 pub async fn run() -> Result {
     rlimit::increase_nofile_limit(4 * SESSIONS as u64)?;
-    let agent = agent("", Duration::from_millis(200), "increment", "app:n")?;
+    let agent = agent(Duration::from_millis(200))?;
     // So that compiling the plugin is no part of the server's peak.
     agent.run(&["check"]).succeeded();
 
