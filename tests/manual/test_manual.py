@@ -13,7 +13,8 @@ import servers
 from pages import Block, Reader, blocks, prose
 from servers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 # tests/languages.rs and the doctests build the source code of these.
@@ -161,5 +162,6 @@ def test_links_resolve(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text().partition("\n## Manual\n")[2]
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    table = README.read_text().partition("\n## Manual\n")[2]
+    paths = [page.relative_to(ROOT) for page in PAGES if page != README]
+    assert [path for path in paths if f"({path})" not in table] == []
