@@ -12,7 +12,7 @@ use super::stretch::{Script, StretchEnd};
 use super::{ScriptWatcher, Scripts};
 use crate::error::Result;
 use crate::journal::{Record, Seed};
-use crate::tool::call::{Draft, commit_failure, run_tool_call};
+use crate::tool::call::{UncommittedCall, commit_failure, run_tool_call};
 use crate::tool::isolation::Isolation;
 use crate::tool::{AgentTool, CallOutcome, CallRequest, Ledger, Needs, Toolbox};
 use crate::types::{Call, ms_since};
@@ -54,7 +54,9 @@ pub(in crate::tool) async fn run_script(
         let attempt = |guard| script.run_stretch(&request, guard, paused.lock().take());
         let end = match isolation.run(attempt).await? {
             Ok(end) => end,
-            Err(deadlock) => StretchEnd::Over(Box::new(Draft::deadlocked(&request, deadlock))),
+            Err(deadlock) => {
+                StretchEnd::Over(Box::new(UncommittedCall::deadlocked(&request, deadlock)))
+            }
         };
         waited_ms += isolation.waited_ms();
 

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Checkpoint, Seed, Trace, TracedCall};
 use crate::sandbox::{EarlierRun, Readings, ScriptPlace};
 use crate::tool::attempt::{Attempt, Work};
-use crate::tool::call::{CallSteps, Draft, find_and_check};
+use crate::tool::call::{CallSteps, UncommittedCall, find_and_check};
 use crate::tool::isolation::{Guard, Uncommitted};
 use crate::tool::{AgentTool, CallRequest, ToolResult, Toolbox};
 use crate::types::{Call, CallError, CallErrorKind, Key, ToolCall};
@@ -35,7 +35,7 @@ pub(super) struct Script<'a> {
 /// What one attempt at a stretch would commit.
 pub(super) enum StretchEnd<'a> {
     /// The script has ended, or needs approval before it can begin.
-    Over(Box<Draft>),
+    Over(Box<UncommittedCall>),
     /// It stands at a new commit point.
     Reached(Box<Running<'a>>, Arc<Checkpoint>),
     /// It stands again at the commit point that the journal ends with.
@@ -77,9 +77,9 @@ impl<'a> Script<'a> {
         let attempt = Attempt::of_call(self.toolbox, guard, request);
         let mut steps = CallSteps::new(self.toolbox, self.tool, attempt, request);
         if request.progress.is_none()
-            && let Some(held) = steps.admit().await?
+            && let Some(obstacle) = steps.admit().await?
         {
-            return Ok(StretchEnd::Over(Box::new(steps.hold_back(held))));
+            return Ok(StretchEnd::Over(Box::new(steps.hold_back(obstacle))));
         }
 
         let is_new = paused.is_none();
@@ -87,7 +87,11 @@ impl<'a> Script<'a> {
             Some(running) => running,
             None => match self.start(&steps.request).await {
                 Ok(running) => running,
-                Err(error) => return Ok(StretchEnd::Over(Box::new(Draft::failed(request, error)))),
+                Err(error) => {
+                    return Ok(StretchEnd::Over(Box::new(UncommittedCall::failed(
+                        request, error,
+                    ))));
+                }
             },
         };
         let mut stretch = Stretch {
@@ -192,7 +196,7 @@ impl<'a> Stretch<'a, '_> {
         };
         let attempt = self.steps.attempt.within(&request, overlay.clone());
         let steps = CallSteps::new(toolbox, tool, attempt, &request);
-        let Draft::Finished(mut traced) = steps.run().await? else {
+        let UncommittedCall::Finished(mut traced) = steps.run().await? else {
             let message = "a call that is not a commit point began to wait";
             return Err(Error::new(ErrorKind::Run, message));
         };
@@ -283,7 +287,9 @@ impl<'a> Stretch<'a, '_> {
         traced.trace.inner = Some(traces);
         let own = &mut traced.trace.without_hooks;
         own.take_if(|own| own.outcome() == traced.call.outcome());
-        Ok(StretchEnd::Over(Box::new(Draft::Finished(traced))))
+        Ok(StretchEnd::Over(Box::new(UncommittedCall::Finished(
+            traced,
+        ))))
     }
 
     /// The script's result, before its hooks have seen it.
