@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Record, StandaloneId};
 use crate::error::Result;
-use crate::types::{Call, Draft, Json, Key, Reduction, Scope, Values};
+use crate::types::{Accumulator, Call, Json, Key, Reduction, Scope, Values};
 
 /// What a record did to one key.
 #[derive(Debug, Clone, Copy)]
@@ -142,7 +142,7 @@ impl KeyFold {
     pub fn apply_lazily(&mut self, record: &Record) -> Result<()> {
         if let Record::Start(start) = record {
             self.run.values.clone_from(&start.given);
-            self.run.drafts.clear();
+            self.run.reducing.clear();
         }
         if let Record::Standalone(standalone) = record {
             return self.apply_standalone(&standalone.id, record);
@@ -194,7 +194,7 @@ impl KeyFold {
         let name = id.shared_run.as_ref();
         let shared = name.and_then(|name| self.shared_runs.remove(name));
         self.run = shared.unwrap_or_default();
-        self.run.finish_drafts()?;
+        self.run.finish_reducing()?;
         self.run.values.extend(own.run.values);
         Ok(())
     }
@@ -203,7 +203,7 @@ impl KeyFold {
     pub fn take_shared_runs(&mut self) -> Result<BTreeMap<String, Values>> {
         let mut all = BTreeMap::new();
         while let Some((name, mut keys)) = self.shared_runs.pop_first() {
-            keys.finish_drafts()?;
+            keys.finish_reducing()?;
             all.insert(name, keys.values);
         }
         Ok(all)
@@ -212,9 +212,9 @@ impl KeyFold {
     /// Rebuilds the values that [`KeyFold::apply_lazily`] left unfinished.
     pub fn catch_up(&mut self) -> Result<()> {
         if let Some(session) = &mut self.session {
-            session.finish_drafts()?;
+            session.finish_reducing()?;
         }
-        self.run.finish_drafts()
+        self.run.finish_reducing()
     }
 
     /// What a tool of the latest run would find in a key, leaving its initial value aside.
@@ -233,7 +233,7 @@ impl KeyFold {
     /// The session's stored keys.
     pub fn into_session_values(self) -> Result<Values> {
         let mut session = self.session.unwrap_or_default();
-        session.finish_drafts()?;
+        session.finish_reducing()?;
         Ok(session.values)
     }
 }
@@ -243,32 +243,32 @@ impl KeyFold {
 struct Keys {
     values: Values,
     /// The keys whose latest write was a reduction.
-    drafts: BTreeMap<Key, Draft>,
+    reducing: BTreeMap<Key, Accumulator>,
 }
 
 impl Keys {
     fn write(&mut self, key: &Key, write: Write<'_>) -> Result<()> {
         let held = self.values.remove(key);
-        let draft = self.drafts.remove(key);
+        let accumulator = self.reducing.remove(key);
         match write {
             Write::Set(value) => {
                 self.values.insert(key.clone(), value.clone());
             }
             Write::Reduce(reduction) => {
-                let draft = match draft {
-                    Some(draft) => draft.reduce(reduction)?,
-                    None => Draft::begin(held.as_ref(), reduction)?,
+                let accumulator = match accumulator {
+                    Some(accumulator) => accumulator.reduce(reduction)?,
+                    None => Accumulator::begin(held.as_ref(), reduction)?,
                 };
-                self.drafts.insert(key.clone(), draft);
+                self.reducing.insert(key.clone(), accumulator);
             }
             Write::Delete => {}
         }
         Ok(())
     }
 
-    fn finish_drafts(&mut self) -> Result<()> {
-        while let Some((key, draft)) = self.drafts.pop_first() {
-            self.values.insert(key, draft.finish()?);
+    fn finish_reducing(&mut self) -> Result<()> {
+        while let Some((key, accumulator)) = self.reducing.pop_first() {
+            self.values.insert(key, accumulator.finish()?);
         }
         Ok(())
     }

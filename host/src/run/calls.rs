@@ -10,21 +10,21 @@ use super::schedule::Schedule;
 use super::{Driver, Event, Events, spans};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::inherit_local;
-use crate::tool::{CallOutcome, CallRequest, Ledger, Needs, Toolbox, run_call};
+use crate::tool::{CallEnd, Ledger, Needs, RequestedCall, Toolbox, run_call};
 
 /// How long a reply may wait to share its first call's commit. A crash meanwhile means asking the model again.
 const UNSAVED_FOR: Duration = Duration::from_millis(5);
 
-type Running = JoinSet<Result<CallOutcome>>;
+type Running = JoinSet<Result<CallEnd>>;
 
 impl Driver {
     /// Returns when every call has been committed, or one has begun to wait for approval.
     pub(super) async fn run_calls(
         &self,
-        requests: Vec<CallRequest>,
+        requests: Vec<RequestedCall>,
         toolbox: &Arc<Toolbox>,
     ) -> Result<()> {
-        let needs_approval = |request: &CallRequest| request.needs_approval(toolbox);
+        let needs_approval = |request: &RequestedCall| request.needs_approval(toolbox);
         let has_kept_builds = requests.iter().any(needs_approval);
         if has_kept_builds {
             // The future is boxed so that calls which need no approval need not make room for it.
@@ -50,12 +50,12 @@ impl Driver {
                 running.spawn(inherit_local(call.instrument(span)));
             }
             let traced = match self.next_outcome(&mut running).await? {
-                Some(CallOutcome::Finished(traced)) => traced,
+                Some(CallEnd::Finished(traced)) => traced,
                 // Most scripts never wait, so their builds are kept only once one does.
-                Some(CallOutcome::Waiting) if !has_kept_builds => {
+                Some(CallEnd::Waiting) if !has_kept_builds => {
                     return Box::pin(self.keep_builds()).await;
                 }
-                Some(CallOutcome::Waiting) | None => return Ok(()),
+                Some(CallEnd::Waiting) | None => return Ok(()),
             };
             schedule.finish(&traced.call.id);
             self.events
@@ -64,7 +64,7 @@ impl Driver {
     }
 
     /// Waits for a call to finish; `None` if none is running. If that takes long, it saves the reply meanwhile.
-    async fn next_outcome(&self, running: &mut Running) -> Result<Option<CallOutcome>> {
+    async fn next_outcome(&self, running: &mut Running) -> Result<Option<CallEnd>> {
         let joined = match tokio::time::timeout(UNSAVED_FOR, running.join_next()).await {
             Ok(joined) => joined,
             Err(_) => {
@@ -83,11 +83,11 @@ impl Driver {
 async fn run_and_note_outcome(
     toolbox: Arc<Toolbox>,
     ledger: Arc<dyn Ledger>,
-    request: CallRequest,
+    request: RequestedCall,
     events: Events,
-) -> Result<CallOutcome> {
+) -> Result<CallEnd> {
     let outcome = run_call(&toolbox, &ledger, request, &events).await?;
-    if let CallOutcome::Finished(traced) = &outcome {
+    if let CallEnd::Finished(traced) = &outcome {
         spans::record_outcome(&Span::current(), &traced.call);
     }
     Ok(outcome)

@@ -8,7 +8,7 @@ use crate::journal::{
     Actor, Builds, Decision, HookRun, Overflow, Record, Replied, RunRecords, Start, Summary,
     Waiting,
 };
-use crate::tool::{Approval, CallRequest, FinishedHooks, HookVerdict};
+use crate::tool::{Approval, FinishedHooks, HookVerdict, RequestedCall};
 use crate::types::{CallError, CallErrorKind, Finish, HookPoint, Pending, Scope, ToolCall, Usage};
 
 #[derive(Debug)]
@@ -54,7 +54,7 @@ pub(super) struct Answer {
 
 #[derive(Debug)]
 pub(super) struct OpenCall {
-    pub request: CallRequest,
+    pub request: RequestedCall,
     pub status: CallStatus,
 }
 
@@ -278,7 +278,7 @@ impl RunProgress {
 
     fn open(&mut self, calls: &[ToolCall], builds: &Builds) {
         let open = |call: &ToolCall| OpenCall {
-            request: CallRequest::new(call.clone()),
+            request: RequestedCall::new(call.clone()),
             status: CallStatus::Ready,
         };
         self.open_calls = calls.iter().map(open).collect();

@@ -1,7 +1,7 @@
 //! Which calls of one model message may start. Calls run together unless they share a key that one
 //! may write, or a plugin that can change something outside. Then they keep the model's order.
 
-use crate::tool::{CallRequest, Needs};
+use crate::tool::{Needs, RequestedCall};
 
 /// How many unfinished calls are looked at for ones that can start.
 const LOOKAHEAD: usize = 64;
@@ -14,11 +14,11 @@ struct Unfinished {
     id: String,
     needs: Needs,
     /// Taken when the call starts.
-    request: Option<CallRequest>,
+    request: Option<RequestedCall>,
 }
 
 impl Schedule {
-    pub fn push(&mut self, request: CallRequest, needs: Needs) {
+    pub fn push(&mut self, request: RequestedCall, needs: Needs) {
         self.0.push(Unfinished {
             id: request.call.id.clone(),
             needs,
@@ -27,7 +27,7 @@ impl Schedule {
     }
 
     /// Takes each call that has not started and that conflicts with no unfinished call before it.
-    pub fn take_ready(&mut self) -> Vec<CallRequest> {
+    pub fn take_ready(&mut self) -> Vec<RequestedCall> {
         let mut ready = Vec::new();
         for index in 0..self.0.len().min(LOOKAHEAD) {
             let call = &self.0[index];

@@ -8,10 +8,10 @@ use tokio::sync::oneshot;
 use crate::error::{Error, ErrorKind, Result};
 
 /// A request, and where its answer goes.
-pub(super) type Waiting<Request, Answer> = (Request, oneshot::Sender<Result<Answer>>);
+pub(super) type Submitted<Request, Answer> = (Request, oneshot::Sender<Result<Answer>>);
 
 /// The requests that wait for the next group.
-pub(super) struct Groups<Request, Answer>(Arc<Mutex<Vec<Waiting<Request, Answer>>>>);
+pub(super) struct Groups<Request, Answer>(Arc<Mutex<Vec<Submitted<Request, Answer>>>>);
 
 impl<Request, Answer> Default for Groups<Request, Answer> {
     fn default() -> Self {
@@ -44,7 +44,7 @@ impl<Request, Answer> Groups<Request, Answer> {
     }
 
     /// Adds a request, and says whether it is the first of its group.
-    fn push(&self, request: Waiting<Request, Answer>) -> bool {
+    fn push(&self, request: Submitted<Request, Answer>) -> bool {
         let mut waiting = self.0.lock();
         waiting.push(request);
         waiting.len() == 1
@@ -57,7 +57,7 @@ pub(super) struct Group<Request, Answer>(Option<Groups<Request, Answer>>);
 
 impl<Request, Answer> Group<Request, Answer> {
     /// Closes the group. Requests that come later have another.
-    pub fn take(&mut self) -> Vec<Waiting<Request, Answer>> {
+    pub fn take(&mut self) -> Vec<Submitted<Request, Answer>> {
         match self.0.take() {
             Some(groups) => std::mem::take(&mut *groups.0.lock()),
             None => Vec::new(),

@@ -32,16 +32,16 @@ const HITS_PER_PAGE: usize = 8;
 
 /// What has been fetched for one attempt at a call. It must not be kept across taking a lock.
 #[derive(Default)]
-pub(crate) struct ReadAhead(Mutex<Groups>);
+pub(crate) struct ReadAhead(Mutex<KeyGroups>);
 
 #[derive(Default)]
-struct Groups {
-    by_prefix: HashMap<(Scope, String), Group>,
+struct KeyGroups {
+    by_prefix: HashMap<(Scope, String), KeyGroup>,
     bytes: usize,
 }
 
 #[derive(Default)]
-struct Group {
+struct KeyGroup {
     pages: Vec<Page>,
     hits: usize,
     misses: usize,
@@ -99,8 +99,8 @@ impl ReadAhead {
     }
 }
 
-impl Groups {
-    fn get(&mut self, group: &Pattern) -> &mut Group {
+impl KeyGroups {
+    fn get(&mut self, group: &Pattern) -> &mut KeyGroup {
         let prefix = (group.scope, group.stem.clone());
         self.by_prefix.entry(prefix).or_default()
     }

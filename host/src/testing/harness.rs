@@ -16,7 +16,7 @@ use crate::progress::Progress;
 use crate::sandbox::{Readings, Sandbox};
 use crate::source::plugin::Plugin;
 use crate::state::Playback;
-use crate::tool::{Approval, CallOutcome, CallRequest, Ledger, Toolbox, Unwatched, run_call};
+use crate::tool::{Approval, CallEnd, Ledger, RequestedCall, Toolbox, Unwatched, run_call};
 use crate::types::{Call, CallError, CallErrorKind, Json, Key, Scope, ToolCall};
 
 /// Calls a plugin's tools as an agent would, with no model, database or network.
@@ -279,7 +279,7 @@ impl Harness {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.to_string());
         }
-        let mut request = CallRequest::new(call);
+        let mut request = RequestedCall::new(call);
         if self.approves {
             request.approval = Approval::OfAnything;
         }
@@ -287,7 +287,7 @@ impl Harness {
         let outcome = run_call(&self.toolbox, &ledger, request, &Unwatched)
             .await
             .map_err(|error| error.to_string())?;
-        let CallOutcome::Finished(traced) = outcome else {
+        let CallEnd::Finished(traced) = outcome else {
             return Err("the call needs approval".to_owned());
         };
         let missed = self.missed_requests();

@@ -9,7 +9,7 @@ use super::attachments::take_attachments;
 use super::context::{EffectMarker, Invocation};
 use super::isolation::Guard;
 use super::{
-    AgentTool, BoundHook, CallContext, CallRequest, HookEvent, HookVerdict, ToolResult, Toolbox,
+    AgentTool, BoundHook, CallContext, HookEvent, HookVerdict, RequestedCall, ToolResult, Toolbox,
 };
 use crate::error::Result;
 use crate::journal::{Activity, Actor, DroppedWrite, Trace};
@@ -56,7 +56,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    pub fn of_call(toolbox: &'a Toolbox, guard: Arc<Guard>, request: &CallRequest) -> Self {
+    pub fn of_call(toolbox: &'a Toolbox, guard: Arc<Guard>, request: &RequestedCall) -> Self {
         let actor = Actor::Call(request.journal_id().to_owned());
         Self {
             call_id: Some(request.call.id.clone()),
@@ -65,7 +65,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// An attempt at a call that this one, which is a script's, makes within its own transaction.
-    pub fn within(&self, request: &CallRequest, overlay: Arc<dyn StateReader>) -> Self {
+    pub fn within(&self, request: &RequestedCall, overlay: Arc<dyn StateReader>) -> Self {
         Self {
             overlay: Some(overlay),
             ..Self::of_call(self.toolbox, self.marker.guard.clone(), request)

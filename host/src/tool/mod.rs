@@ -20,7 +20,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub(crate) use agent_tool::{AgentTool, SchemaCheck, ToolBody};
-pub(crate) use call::{Approval, CallOutcome, CallRequest, FinishedHooks, run_call};
+pub(crate) use call::{Approval, CallEnd, FinishedHooks, RequestedCall, run_call};
 pub(crate) use context::CallContext;
 pub(crate) use hook::BoundHook;
 pub use hook::{HookEvent, Verdict};

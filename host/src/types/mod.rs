@@ -1,8 +1,8 @@
 //! Plain data that the library hands to its users: JSON text, keys, messages, calls, runs and tool specs.
 
+mod accumulator;
 mod attachment;
 mod call;
-mod draft;
 mod json;
 mod key;
 mod message;
@@ -11,12 +11,12 @@ mod refusal;
 mod run;
 mod spec;
 
+pub(crate) use accumulator::Accumulator;
 pub use attachment::{Attachment, LeftOut};
 pub(crate) use attachment::{
     Detached, MAX_ATTACHED_BYTES, MAX_ATTACHMENTS, check_attachment_limits, detach, text_of_blocks,
 };
 pub use call::{Call, CallError, CallErrorKind, Pending};
-pub(crate) use draft::Draft;
 pub use json::Json;
 pub(crate) use json::{members_mean_the_same, present};
 pub use key::{Key, Scope};

@@ -34,7 +34,7 @@ use crate::config::Settings;
 use crate::journal::{Builds, Compacted, End, Record, TracedCall};
 use crate::prompt::{Room, TypedOutput};
 use crate::source::PinnedTools;
-use crate::tool::{CallRequest, HookEvent, Toolbox};
+use crate::tool::{HookEvent, RequestedCall, Toolbox};
 use crate::types::{
     Call, CallError, CallErrorKind, Finish, HookPoint, Json, Reminder, RunError, RunErrorKind,
 };
@@ -65,7 +65,7 @@ pub(super) enum Action {
     /// Get the tools of these builds.
     FindBuilds(Builds),
     /// Run these calls with these tools, so that they give the result of this order.
-    RunCalls(Vec<CallRequest>, Arc<Toolbox>),
+    RunCalls(Vec<RequestedCall>, Arc<Toolbox>),
     /// Give a call this result without running it.
     Answer(Box<Call>),
     /// Tell the model that its answer does not fit the output schema.
@@ -286,7 +286,7 @@ fn answer_calls(run: &RunProgress, inputs: &Inputs<'_>) -> Action {
         return Action::Answer(Box::new(answer));
     }
     // A script, or a call that needs approval, runs alone: after those before it and before those after it.
-    let runs_alone = |request: &CallRequest| {
+    let runs_alone = |request: &RequestedCall| {
         request.needs_approval(toolbox) || toolbox.scripts_of(&request.call.tool).is_some()
     };
     let count = match requests().position(runs_alone) {
@@ -298,7 +298,7 @@ fn answer_calls(run: &RunProgress, inputs: &Inputs<'_>) -> Action {
 }
 
 /// A call that has waited was made before its tool was hidden, so it still runs.
-fn is_only_for_scripts(request: &CallRequest, toolbox: &Toolbox) -> bool {
+fn is_only_for_scripts(request: &RequestedCall, toolbox: &Toolbox) -> bool {
     request.times_waited == 0 && toolbox.is_hidden(&request.call.tool)
 }
 
@@ -386,7 +386,7 @@ fn abandon(call: &OpenCall) -> Call {
     failed_call(&call.request, kind, message)
 }
 
-fn failed_call(request: &CallRequest, kind: CallErrorKind, message: &str) -> Call {
+fn failed_call(request: &RequestedCall, kind: CallErrorKind, message: &str) -> Call {
     request.failed(CallError::new(kind, message))
 }
 

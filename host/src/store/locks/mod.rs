@@ -21,7 +21,7 @@ pub(super) use board::{Board, Entry, Hold, Kind, Posted, Turn, grant};
 pub(super) use claim::{Claim, FIRST_SESSION_SPACE};
 pub(super) use memory::MemoryBoard;
 use queue::{Queue, Ticket};
-use waiters::{Answer, Waiters};
+use waiters::{WaitEnd, Waiters};
 
 use super::{Owner, Store};
 use crate::error::Result;
@@ -39,10 +39,10 @@ pub(super) struct Locks {
 
 /// A held claim. It is released when the last clone is dropped.
 #[derive(Clone)]
-pub(crate) struct Lock(Arc<Held>);
+pub(crate) struct Lock(Arc<HeldClaim>);
 
 /// The fields are dropped in order, so the entry is given up before the next in the queue is woken.
-struct Held {
+struct HeldClaim {
     granted: Granted,
     /// A late lock has none, since it does not queue.
     ticket: Option<Ticket>,
@@ -91,7 +91,7 @@ impl Lock {
     pub async fn pass_on(locks: Vec<Self>) {
         // The first lock goes last, because the others' entries name it as their owner.
         for lock in locks.into_iter().rev() {
-            let Held { granted, ticket } = match Arc::try_unwrap(lock.0) {
+            let HeldClaim { granted, ticket } = match Arc::try_unwrap(lock.0) {
                 Ok(held) => held,
                 Err(shared) => {
                     shared.granted.hold.release().await;
@@ -115,7 +115,7 @@ impl Lock {
     }
 
     fn new(granted: Granted, ticket: Option<Ticket>) -> Self {
-        Self(Arc::new(Held { granted, ticket }))
+        Self(Arc::new(HeldClaim { granted, ticket }))
     }
 }
 
@@ -221,15 +221,15 @@ impl Locks {
         loop {
             let entry = Entry::new(kind, claim.clone(), owner);
             let Posted { hold, is_held } = self.board.post(&entry).await?;
-            let mut answer = Answer::Granted;
+            let mut answer = WaitEnd::Granted;
             if !is_held {
                 answer = self.waiters.wait(&entry).await?;
             }
-            if answer == Answer::Granted {
+            if answer == WaitEnd::Granted {
                 return Ok(Some(self.granted(&entry, hold)));
             }
             hold.release().await;
-            if answer == Answer::Deadlocked {
+            if answer == WaitEnd::Deadlocked {
                 return Ok(None);
             }
         }

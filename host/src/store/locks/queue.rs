@@ -54,7 +54,7 @@ impl Queue {
     }
 
     /// Adds a claim to the end of the queue. If it must wait, returns the channel to wait on.
-    fn join(self: &Arc<Self>, claim: &Claim) -> (Ticket, Option<Turn>) {
+    fn join(self: &Arc<Self>, claim: &Claim) -> (Ticket, Option<Wakeup>) {
         let ticket = Ticket {
             queue: self.clone(),
             space: claim.space,
@@ -78,7 +78,8 @@ impl Queue {
     }
 }
 
-type Turn = oneshot::Receiver<Option<Granted>>;
+/// Tells a claim that it has its turn, and may bring the entry of the claim before it.
+type Wakeup = oneshot::Receiver<Option<Granted>>;
 
 impl Ticket {
     /// If the claim that is next in line is the same as this one, gives it the entry and its turn.

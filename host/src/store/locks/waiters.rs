@@ -27,7 +27,7 @@ const DEADLOCK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// How a wait ended.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Answer {
+pub(super) enum WaitEnd {
     Granted,
     /// The entry must be posted again.
     Lost,
@@ -36,13 +36,13 @@ pub(super) enum Answer {
 
 pub(super) struct Waiters {
     board: Arc<dyn Board>,
-    state: Mutex<State>,
+    state: Mutex<WaitList>,
     /// Tells the task that a waiter is due sooner than it thought.
     changed: Notify,
 }
 
 #[derive(Default)]
-struct State {
+struct WaitList {
     by_id: HashMap<i64, Waiter>,
     has_task: bool,
 }
@@ -52,7 +52,7 @@ struct Waiter {
     is_late: bool,
     since: Instant,
     due: Instant,
-    answer: oneshot::Sender<Result<Answer>>,
+    answer: oneshot::Sender<Result<WaitEnd>>,
 }
 
 impl Waiters {
@@ -65,7 +65,7 @@ impl Waiters {
     }
 
     /// Waits for the turn of an entry that has been posted.
-    pub async fn wait(self: &Arc<Self>, entry: &Entry) -> Result<Answer> {
+    pub async fn wait(self: &Arc<Self>, entry: &Entry) -> Result<WaitEnd> {
         let (answer, answered) = oneshot::channel();
         let now = Instant::now();
         let waiter = Waiter {
@@ -137,8 +137,8 @@ impl Waiters {
         for (index, id) in ids.into_iter().enumerate() {
             match turns.as_ref().map(|turns| turns.get(index)) {
                 Ok(Some(Turn::Waiting)) => {}
-                Ok(Some(Turn::Held)) => self.answer(id, Ok(Answer::Granted)),
-                Ok(Some(Turn::Lost) | None) => self.answer(id, Ok(Answer::Lost)),
+                Ok(Some(Turn::Held)) => self.answer(id, Ok(WaitEnd::Granted)),
+                Ok(Some(Turn::Lost) | None) => self.answer(id, Ok(WaitEnd::Lost)),
                 Err(error) => self.answer(id, Err(error.clone())),
             }
         }
@@ -151,7 +151,7 @@ impl Waiters {
         // If the board cannot be read, the next poll says so.
         let entries = self.board.entries(space).await.unwrap_or_default();
         for id in deadlocked(&entries) {
-            self.answer(id, Ok(Answer::Deadlocked));
+            self.answer(id, Ok(WaitEnd::Deadlocked));
         }
     }
 
@@ -162,7 +162,7 @@ impl Waiters {
         Some(late.space)
     }
 
-    fn answer(&self, id: i64, answer: Result<Answer>) {
+    fn answer(&self, id: i64, answer: Result<WaitEnd>) {
         if let Some(waiter) = self.state.lock().by_id.remove(&id) {
             // The waiter may have just given up.
             let _ = waiter.answer.send(answer);
@@ -185,7 +185,7 @@ impl Poller {
 impl Drop for Poller {
     fn drop(&mut self) {
         if let Some(waiters) = &self.0 {
-            *waiters.state.lock() = State::default();
+            *waiters.state.lock() = WaitList::default();
         }
     }
 }

@@ -17,7 +17,7 @@ use super::fault::Fault;
 use super::server::Server;
 use crate::error::{Error, Result};
 use crate::store::commit::Commit;
-use crate::store::group::{Group, Groups, Waiting};
+use crate::store::group::{Group, Groups, Submitted};
 use crate::store::texts::TEXTS_LOCK;
 
 /// The server takes no message of over 1 GiB, and a commit is one message.
@@ -85,7 +85,7 @@ async fn store_group(server: Arc<Server>, turns: Arc<Semaphore>, mut group: Grou
     };
     // One commit's fault must not fail the others, so each is tried alone.
     let may_be_stored = fault.is_transient();
-    let retry = async |(fenced, reply): Waiting<Fenced, ()>| {
+    let retry = async |(fenced, reply): Submitted<Fenced, ()>| {
         let _ = reply.send(store_alone(&server, &fenced, may_be_stored).await);
     };
     join_all(waiting.into_iter().map(retry)).await;

@@ -91,7 +91,7 @@ pub(in crate::store) struct LeaseBoard(pub(super) Arc<Server>);
 #[async_trait]
 impl Board for LeaseBoard {
     async fn post(&self, entry: &Entry) -> Result<Posted> {
-        self.0.prepare_to_write().await?;
+        self.0.ensure_current_format().await?;
         let serve = |group| post_group(self.0.clone(), group);
         self.0.leases.posts.submit(entry.clone(), serve).await
     }

@@ -56,23 +56,22 @@ impl Database for Postgres {
     }
 
     async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
-        // Even a read needs the tables to have the current format.
-        self.server.prepare_to_write().await?;
+        self.server.ensure_current_format().await?;
         self.server
             .with_retries(|client| read_rows(client, &statement))
             .await
     }
 
     async fn commit(&self, commit: Commit, locks: Vec<Lock>) -> Result<()> {
-        self.server.prepare_to_write().await?;
+        self.server.ensure_current_format().await?;
         let fences = locks.iter().map(Lock::fence).collect();
         let fenced = Fenced { commit, fences };
         self.commits.store(&self.server, fenced).await
     }
 
     async fn write(&self, statements: Vec<Statement>, locks: Vec<Lock>) -> Result<()> {
-        self.server.prepare_to_write().await?;
-        let write = Write {
+        self.server.ensure_current_format().await?;
+        let write = FencedStatements {
             statements,
             fences: locks.iter().map(Lock::fence).collect(),
         };
@@ -92,13 +91,13 @@ impl Database for Postgres {
 }
 
 /// Statements that are to be committed together, which may take more than one try.
-struct Write {
+struct FencedStatements {
     statements: Vec<Statement>,
     /// The leases that must still be held.
     fences: Vec<i64>,
 }
 
-impl Write {
+impl FencedStatements {
     async fn commit(&self, server: &Server, mut client: Object) -> Result<(), Fault> {
         let transaction = client.transaction().await?;
         server

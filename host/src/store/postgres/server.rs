@@ -147,8 +147,8 @@ impl Server {
         outcome
     }
 
-    /// Upgrades the database if it has an older format. This must come before any lock or write.
-    pub async fn prepare_to_write(&self) -> Result<()> {
+    /// Upgrades the database if it has an older format. This must come before any other use of the tables.
+    pub async fn ensure_current_format(&self) -> Result<()> {
         self.upgraded.get_or_try_init(|| self.upgrade()).await?;
         Ok(())
     }

@@ -59,7 +59,7 @@ struct OwnKeys {
 
 /// The file's contents, with the byte of each entry's host.
 #[derive(Default, Serialize, Deserialize)]
-struct Stored {
+struct SavedBoard {
     hosts: Vec<i64>,
     entries: Vec<Entry>,
 }
@@ -170,7 +170,7 @@ impl Claims {
             own.holds_host_byte = self.file.try_lock(self.host)?;
         }
         let old = self.file.read()?;
-        let mut stored = Stored::default();
+        let mut stored = SavedBoard::default();
         if !old.bytes.is_empty() {
             stored = postcard::from_bytes(&old.bytes).map_err(io::Error::other)?;
         }
@@ -189,9 +189,9 @@ impl Claims {
         Ok(stored.entries)
     }
 
-    fn without_unwanted(&self, stored: Stored, own: &OwnKeys) -> io::Result<Stored> {
+    fn without_unwanted(&self, stored: SavedBoard, own: &OwnKeys) -> io::Result<SavedBoard> {
         let mut living = HashSet::new();
-        let mut kept = Stored::default();
+        let mut kept = SavedBoard::default();
         for (host, entry) in stored.hosts.into_iter().zip(stored.entries) {
             let is_wanted = if host == self.host {
                 own.ids.contains(&entry.id)

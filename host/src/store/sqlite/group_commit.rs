@@ -7,23 +7,26 @@ use tokio::sync::Mutex;
 
 use super::file::DatabaseFile;
 use crate::store::Lock;
-use crate::store::group::{Group, Waiting};
+use crate::store::group::{Group, Submitted};
 use crate::store::sql::Statement;
 use crate::sync::blocking;
 
-pub(super) struct Write {
+pub(super) struct QueuedWrite {
     pub statements: Vec<Statement>,
     /// These are held until the write is committed, even if its caller has gone.
     pub locks: Vec<Lock>,
 }
 
 /// Waits for the connection, and commits all the writes that have gathered by then.
-pub(super) async fn commit_group(mut group: Group<Write, ()>, file: Arc<Mutex<DatabaseFile>>) {
+pub(super) async fn commit_group(
+    mut group: Group<QueuedWrite, ()>,
+    file: Arc<Mutex<DatabaseFile>>,
+) {
     let mut file = file.lock_owned().await;
     blocking(move || commit(group.take(), &mut file)).await;
 }
 
-fn commit(writes: Vec<Waiting<Write, ()>>, file: &mut DatabaseFile) {
+fn commit(writes: Vec<Submitted<QueuedWrite, ()>>, file: &mut DatabaseFile) {
     let statements: Vec<&[Statement]> = writes
         .iter()
         .map(|(write, _)| write.statements.as_slice())

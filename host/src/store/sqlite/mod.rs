@@ -31,14 +31,14 @@ pub(super) use board::FileBoard;
 use claims::Claims;
 use file::DatabaseFile;
 pub use fork::ForkGuard;
-use group_commit::{Write, commit_group};
+use group_commit::{QueuedWrite, commit_group};
 use spares::Spares;
 
 pub(super) struct Sqlite {
     /// The main connection, for commits and small reads.
     file: Arc<Mutex<DatabaseFile>>,
     spares: Arc<Spares>,
-    writes: Groups<Write, ()>,
+    writes: Groups<QueuedWrite, ()>,
     /// Set once the database is ready for writing. A database in memory has no lock file.
     lock_file: OnceCell<Option<Arc<Claims>>>,
 }
@@ -125,7 +125,9 @@ impl Database for Sqlite {
             return outcome;
         }
         let serve = |group| commit_group(group, self.file.clone());
-        self.writes.submit(Write { statements, locks }, serve).await
+        self.writes
+            .submit(QueuedWrite { statements, locks }, serve)
+            .await
     }
 
     async fn check_writable(&self) -> Result<()> {

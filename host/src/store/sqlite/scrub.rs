@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 const BRIEF_BUSY_TRIES: i32 = 20;
 
 /// What SQLite says of a checkpoint. Both counts are -1 if another checkpoint was running.
-struct Checkpoint {
+struct LogCheckpoint {
     was_blocked: bool,
     pages_in_log: i64,
     /// How many of those are now in the database file too.
@@ -51,7 +51,7 @@ impl Sqlite {
 }
 
 /// Copies as much of the log into the database as open reads allow. It holds up nobody.
-fn copy_log(file: &mut DatabaseFile) -> Result<Checkpoint> {
+fn copy_log(file: &mut DatabaseFile) -> Result<LogCheckpoint> {
     let progress = checkpoint(file.connect()?, "PRAGMA wal_checkpoint(PASSIVE)");
     progress.map_err(|error| file.explain(&error))
 }
@@ -64,7 +64,7 @@ fn truncate_log(file: &mut DatabaseFile) -> Result<bool> {
     }
 }
 
-fn truncate_briefly(connection: &mut Connection) -> rusqlite::Result<Checkpoint> {
+fn truncate_briefly(connection: &mut Connection) -> rusqlite::Result<LogCheckpoint> {
     connection.busy_handler(Some(wait_briefly))?;
     let outcome = checkpoint(connection, "PRAGMA wal_checkpoint(TRUNCATE)");
     connection.busy_handler(Some(wait_while_busy))?;
@@ -75,9 +75,9 @@ fn wait_briefly(tries: i32) -> bool {
     tries < BRIEF_BUSY_TRIES && wait_while_busy(tries)
 }
 
-fn checkpoint(connection: &Connection, sql: &str) -> rusqlite::Result<Checkpoint> {
+fn checkpoint(connection: &Connection, sql: &str) -> rusqlite::Result<LogCheckpoint> {
     connection.query_row(sql, [], |row| {
-        Ok(Checkpoint {
+        Ok(LogCheckpoint {
             was_blocked: row.get(0)?,
             pages_in_log: row.get(1)?,
             pages_copied: row.get(2)?,

@@ -18,7 +18,7 @@ mod uncommitted;
 
 use std::sync::Arc;
 
-pub(crate) use request::{Approval, CallRequest, FinishedHooks};
+pub(crate) use request::{Approval, FinishedHooks, RequestedCall};
 pub(super) use steps::CallSteps;
 pub(super) use uncommitted::UncommittedCall;
 
@@ -30,7 +30,7 @@ use crate::error::Result;
 use crate::journal::TracedCall;
 use crate::types::{CallError, CallErrorKind, ToolCall};
 
-pub(crate) enum CallOutcome {
+pub(crate) enum CallEnd {
     /// The call has been committed.
     Finished(Arc<TracedCall>),
     /// The call needs approval, and the journal says so.
@@ -41,9 +41,9 @@ pub(crate) enum CallOutcome {
 pub(crate) async fn run_call(
     toolbox: &Toolbox,
     ledger: &Arc<dyn Ledger>,
-    request: CallRequest,
+    request: RequestedCall,
     watcher: &dyn ScriptWatcher,
-) -> Result<CallOutcome> {
+) -> Result<CallEnd> {
     if let Some(scripts) = toolbox.scripts_of(&request.call.tool)
         && let Ok(tool) = find_and_check(toolbox, &request.call)
     {
@@ -57,8 +57,8 @@ pub(crate) async fn run_call(
 pub(super) async fn run_tool_call(
     toolbox: &Toolbox,
     ledger: &Arc<dyn Ledger>,
-    request: &CallRequest,
-) -> Result<CallOutcome> {
+    request: &RequestedCall,
+) -> Result<CallEnd> {
     let tool = match find_and_check(toolbox, &request.call) {
         Ok(tool) => tool,
         Err(error) => return commit_failure(ledger, request, error).await,
@@ -81,9 +81,9 @@ pub(super) async fn run_tool_call(
 /// Ends a call that cannot be run.
 pub(super) async fn commit_failure(
     ledger: &Arc<dyn Ledger>,
-    request: &CallRequest,
+    request: &RequestedCall,
     error: CallError,
-) -> Result<CallOutcome> {
+) -> Result<CallEnd> {
     let (records, outcome) = UncommittedCall::failed(request, error).seal(request, 0.0);
     ledger.commit(records, &[]).await?;
     Ok(outcome)

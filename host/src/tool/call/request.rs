@@ -7,7 +7,7 @@ use crate::types::{Json, Pending, ToolCall, Values};
 
 /// A call to run, with what happened to it before if it has waited for approval.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct CallRequest {
+pub(crate) struct RequestedCall {
     pub call: ToolCall,
     pub approval: Approval,
     pub times_waited: u32,
@@ -20,7 +20,7 @@ pub(crate) struct CallRequest {
     pub progress: Option<Box<ScriptProgress>>,
 }
 
-impl CallRequest {
+impl RequestedCall {
     pub fn new(call: ToolCall) -> Self {
         Self {
             call,

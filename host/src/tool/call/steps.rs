@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{CallRequest, UncommittedCall};
+use super::{RequestedCall, UncommittedCall};
 use crate::error::Result;
 use crate::journal::{HookRun, Record, Trace, TracedCall, Waiting};
 use crate::tool::attempt::Attempt;
@@ -21,7 +21,7 @@ pub(in crate::tool) struct CallSteps<'a> {
     pub(super) tool: &'a AgentTool,
     pub attempt: Attempt<'a>,
     /// It is copied only if hooks change its arguments.
-    pub request: Cow<'a, CallRequest>,
+    pub request: Cow<'a, RequestedCall>,
     /// What to commit if the call has to wait: the hooks up to the last that had an effect.
     pub(super) hooks_to_keep: Option<Box<HookRun>>,
 }
@@ -31,7 +31,7 @@ impl<'a> CallSteps<'a> {
         toolbox: &'a Toolbox,
         tool: &'a AgentTool,
         attempt: Attempt<'a>,
-        request: &'a CallRequest,
+        request: &'a RequestedCall,
     ) -> Self {
         Self {
             toolbox,

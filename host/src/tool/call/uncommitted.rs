@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CallOutcome, CallRequest};
+use super::{CallEnd, RequestedCall};
 use crate::journal::{Record, TracedCall};
 use crate::tool::isolation::Uncommitted;
 use crate::types::{Call, CallError, Key, round_ms};
@@ -34,12 +34,12 @@ impl Uncommitted for UncommittedCall {
 
 impl UncommittedCall {
     /// A call that ends without its tool running to the end.
-    pub fn failed(request: &CallRequest, error: CallError) -> Self {
+    pub fn failed(request: &RequestedCall, error: CallError) -> Self {
         Self::Finished(TracedCall::without_trace(request.failed(error)))
     }
 
     /// A call that met a deadlock, which it can do only after an effect.
-    pub fn deadlocked(request: &CallRequest, error: CallError) -> Self {
+    pub fn deadlocked(request: &RequestedCall, error: CallError) -> Self {
         let call = Call {
             effect: true,
             ..request.failed(error)
@@ -48,7 +48,7 @@ impl UncommittedCall {
     }
 
     /// The records to commit, and what to tell the caller once they are.
-    pub fn seal(self, request: &CallRequest, waited_ms: f64) -> (Vec<Record>, CallOutcome) {
+    pub fn seal(self, request: &RequestedCall, waited_ms: f64) -> (Vec<Record>, CallEnd) {
         match self {
             Self::Finished(mut traced) => {
                 traced.call.waited_ms = round_ms(waited_ms);
@@ -56,10 +56,10 @@ impl UncommittedCall {
                 let traced = Arc::new(traced);
                 (
                     vec![Record::of_finished(traced.clone())],
-                    CallOutcome::Finished(traced),
+                    CallEnd::Finished(traced),
                 )
             }
-            Self::Waiting(records) => (records, CallOutcome::Waiting),
+            Self::Waiting(records) => (records, CallEnd::Waiting),
         }
     }
 }

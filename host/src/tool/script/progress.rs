@@ -1,12 +1,12 @@
 //! How far a script has got, as the journal tells it.
 //!
-//! From a script's first checkpoint on, the rest of its [`CallRequest`] is about the commit point that
+//! From a script's first checkpoint on, the rest of its [`RequestedCall`] is about the commit point that
 //! it stands at: whether that has waited, is approved or has begun an effect.
 
 use super::account::add_account;
 use crate::journal::{Checkpoint, Seed};
 use crate::sandbox::Readings;
-use crate::tool::{Approval, CallRequest};
+use crate::tool::{Approval, RequestedCall};
 use crate::types::{Call, CallError, Json, ToolCall, Values};
 
 /// All that a script needs to get back to its last commit point.
@@ -28,7 +28,7 @@ pub(crate) struct ScriptProgress {
     pub(super) effect: bool,
 }
 
-impl CallRequest {
+impl RequestedCall {
     /// Takes in a checkpoint of this script.
     pub fn pass_checkpoint(&mut self, checkpoint: &Checkpoint) {
         if let Some(args) = &checkpoint.args {

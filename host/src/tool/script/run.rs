@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::journal::{Record, Seed};
 use crate::tool::call::{UncommittedCall, commit_failure, run_tool_call};
 use crate::tool::isolation::Isolation;
-use crate::tool::{AgentTool, CallOutcome, CallRequest, Ledger, Needs, Toolbox};
+use crate::tool::{AgentTool, CallEnd, Ledger, Needs, RequestedCall, Toolbox};
 use crate::types::{Call, ms_since};
 
 /// Runs a call of `run_python` until it ends or waits. An `Err` means that the store failed.
@@ -23,9 +23,9 @@ pub(in crate::tool) async fn run_script(
     tool: &AgentTool,
     scripts: &Scripts,
     ledger: &Arc<dyn Ledger>,
-    mut request: CallRequest,
+    mut request: RequestedCall,
     watcher: &dyn ScriptWatcher,
-) -> Result<CallOutcome> {
+) -> Result<CallEnd> {
     let started = Instant::now();
     let place = match scripts.cells.take_place().await {
         Ok(place) => place,
@@ -61,10 +61,10 @@ pub(in crate::tool) async fn run_script(
         waited_ms += isolation.waited_ms();
 
         let mut running = match end {
-            StretchEnd::Over(draft) => {
-                let (records, outcome) = draft.seal(&request, waited_ms);
+            StretchEnd::Over(uncommitted) => {
+                let (records, outcome) = uncommitted.seal(&request, waited_ms);
                 isolation.commit(records).await?;
-                if let CallOutcome::Finished(traced) = &outcome {
+                if let CallEnd::Finished(traced) = &outcome {
                     for call in &traced.call.calls[request.committed_calls().len()..] {
                         announce(watcher, call);
                     }
@@ -88,7 +88,7 @@ pub(in crate::tool) async fn run_script(
 
         if let Some(commit_point) = request.commit_point() {
             let outcome = run_commit_point(toolbox, ledger, commit_point, watcher).await?;
-            let CallOutcome::Finished(traced) = outcome else {
+            let CallEnd::Finished(traced) = outcome else {
                 return Ok(outcome);
             };
             request.pass_commit_point(&traced.call);
@@ -122,14 +122,14 @@ fn needs_of_stretches(toolbox: &Toolbox, name: &str, ledger: &dyn Ledger) -> Res
 async fn run_commit_point(
     toolbox: &Toolbox,
     ledger: &Arc<dyn Ledger>,
-    request: CallRequest,
+    request: RequestedCall,
     watcher: &dyn ScriptWatcher,
-) -> Result<CallOutcome> {
+) -> Result<CallEnd> {
     watcher.started(&request.call);
     let span = watcher.span(&request.call);
     let running = run_tool_call(toolbox, ledger, &request);
     let outcome = running.instrument(span.clone()).await?;
-    if let CallOutcome::Finished(traced) = &outcome {
+    if let CallEnd::Finished(traced) = &outcome {
         watcher.attempted(&span, &traced.call);
         watcher.committed(&traced.call);
     }

@@ -16,7 +16,7 @@ use crate::sandbox::{EarlierRun, Readings, ScriptPlace};
 use crate::tool::attempt::{Attempt, Work};
 use crate::tool::call::{CallSteps, UncommittedCall, find_and_check};
 use crate::tool::isolation::{Guard, Uncommitted};
-use crate::tool::{AgentTool, CallRequest, ToolResult, Toolbox};
+use crate::tool::{AgentTool, RequestedCall, ToolResult, Toolbox};
 use crate::types::{Call, CallError, CallErrorKind, Key, ToolCall};
 
 /// What stays the same for all the stretches of a script.
@@ -45,7 +45,7 @@ pub(super) enum StretchEnd<'a> {
 impl Uncommitted for StretchEnd<'_> {
     fn changed_keys(&self) -> Vec<&Key> {
         match self {
-            Self::Over(draft) => draft.changed_keys(),
+            Self::Over(uncommitted) => uncommitted.changed_keys(),
             Self::Reached(_, checkpoint) => {
                 let activity = &checkpoint.activity;
                 activity.writes.keys().chain(&activity.deletes).collect()
@@ -59,7 +59,7 @@ impl Uncommitted for StretchEnd<'_> {
 struct Stretch<'a, 'r> {
     script: &'r Script<'a>,
     /// The script's request, as it was before any hook of this attempt changed it.
-    request: &'r CallRequest,
+    request: &'r RequestedCall,
     /// The steps of the script's own call.
     steps: CallSteps<'r>,
     running: Running<'a>,
@@ -70,7 +70,7 @@ impl<'a> Script<'a> {
     /// `paused` is the script, if it is still in its cell after the last commit point.
     pub async fn run_stretch(
         &self,
-        request: &CallRequest,
+        request: &RequestedCall,
         guard: Arc<Guard>,
         paused: Option<Running<'a>>,
     ) -> Result<StretchEnd<'a>> {
@@ -113,7 +113,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    async fn start(&self, request: &CallRequest) -> Result<Running<'a>, CallError> {
+    async fn start(&self, request: &RequestedCall) -> Result<Running<'a>, CallError> {
         let earlier = request.progress.as_ref().map(|progress| EarlierRun {
             readings: progress.readings.clone(),
             calls: progress.calls.len() + usize::from(progress.next.is_some()),
@@ -187,7 +187,7 @@ impl<'a> Stretch<'a, '_> {
     /// Runs one call with its hooks, on what the stretch has written so far.
     async fn make_call(&mut self, call: ToolCall, overlay: &Arc<Overlay>) -> Result<TracedCall> {
         let toolbox = self.script.toolbox;
-        let mut request = CallRequest::new(call);
+        let mut request = RequestedCall::new(call);
         request.script = Some(self.request.call.id.clone());
         let listed = self.check_listed(&request.call.tool);
         let tool = match listed.and_then(|()| find_and_check(toolbox, &request.call)) {

@@ -9,22 +9,22 @@ use crate::error::Result;
 /// A value that reductions change in place, so that each costs only the size of its operand. It
 /// refuses the same steps, and ends as the same text, as [`Reduction::apply`] one step at a time.
 #[derive(Debug)]
-pub(crate) enum Draft {
+pub(crate) enum Accumulator {
     /// The text between an array's brackets.
     Items(String),
     Tree(Value),
 }
 
-impl Draft {
+impl Accumulator {
     /// What a key that held `held` holds after its first reduction.
     pub fn begin(held: Option<&Json>, reduction: &Reduction) -> Result<Self> {
-        let draft = match (reduction, held) {
+        let accumulator = match (reduction, held) {
             (Reduction::Append(_), Some(held)) => Self::Items(items(held)?.to_owned()),
             (Reduction::Append(_), None) => Self::Items(String::new()),
             (Reduction::Merge(_), Some(held)) => Self::Tree(held.to()?),
             (Reduction::Merge(_), None) => Self::Tree(Value::Null),
         };
-        draft.reduce(reduction)
+        accumulator.reduce(reduction)
     }
 
     pub fn reduce(self, reduction: &Reduction) -> Result<Self> {
@@ -42,7 +42,7 @@ impl Draft {
                 Ok(Self::Tree(value))
             }
             // The key's reducer has changed.
-            (draft, _) => Self::begin(Some(&draft.finish()?), reduction),
+            (accumulator, _) => Self::begin(Some(&accumulator.finish()?), reduction),
         }
     }
 
@@ -77,9 +77,9 @@ mod tests {
         steps[2].apply(Some(&second))
     }
 
-    fn drafted(held: Option<&Json>, steps: [&Reduction; 3]) -> Result<Json> {
-        let draft = Draft::begin(held, steps[0])?;
-        draft.reduce(steps[1])?.reduce(steps[2])?.finish()
+    fn accumulated(held: Option<&Json>, steps: [&Reduction; 3]) -> Result<Json> {
+        let accumulator = Accumulator::begin(held, steps[0])?;
+        accumulator.reduce(steps[1])?.reduce(steps[2])?.finish()
     }
 
     #[test]
@@ -98,7 +98,7 @@ mod tests {
                     let steps = [first, second, third];
                     for held in &starts {
                         let expected = step_by_step(held.as_ref(), steps).ok();
-                        let found = drafted(held.as_ref(), steps).ok();
+                        let found = accumulated(held.as_ref(), steps).ok();
                         assert_eq!(found, expected, "{held:?} {steps:?}");
                     }
                 }
