@@ -2,7 +2,6 @@
 //!
 //! The old cart adds one item at a time and the new cart two, so a result shows which build ran.
 
-use crate::databases::execute;
 use crate::serve::client::Client;
 use crate::support::*;
 

@@ -8,7 +8,6 @@ use toolcell::{
     Agent, ErrorKind, Event, FnTool, Input, Server, SessionQuery, SessionStatus, State, Status,
 };
 
-use crate::databases::execute;
 use crate::serve::client::Client;
 use crate::support::*;
 

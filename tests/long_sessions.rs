@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use toolcell::{Agent, History, Json, KeyRule, Reducer, Replay, Session};
 
-use crate::databases::execute;
 use crate::support::*;
 
 on_both_stores!(

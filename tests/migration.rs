@@ -4,7 +4,6 @@ use std::os::unix::fs::PermissionsExt;
 
 use toolcell::{AgentBuilder, Status};
 
-use crate::databases::{execute, select};
 use crate::formats::{fixture, project};
 use crate::support::*;
 

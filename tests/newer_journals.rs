@@ -2,7 +2,6 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::databases::execute;
 use crate::support::*;
 
 on_both_stores!(

@@ -8,7 +8,6 @@ use toolcell::{
     Session, State, Status, Verdict,
 };
 
-use crate::databases::execute;
 use crate::support::*;
 
 on_both_stores!(

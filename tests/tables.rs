@@ -2,7 +2,6 @@
 
 use toolcell::{Agent, AgentBuilder, History, KeyRule, QueueModel, Reducer, Reply, Session};
 
-use crate::databases::{execute, select};
 use crate::support::*;
 
 on_both_stores!(

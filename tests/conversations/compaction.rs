@@ -9,7 +9,6 @@ use toolcell::{
 };
 
 use super::hosted::{self, FORMATS, Move, Part, WINDOW_TOKENS};
-use crate::databases::execute;
 use crate::support::*;
 
 on_both_stores!(no_record_before_the_latest_compaction_is_loaded);

@@ -11,7 +11,6 @@ use toolcell::{
     KeyRule, Reducer, Session, SessionStatus, Status,
 };
 
-use crate::databases::execute;
 use crate::support::*;
 
 on_both_stores!(

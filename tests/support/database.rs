@@ -58,6 +58,29 @@ impl Db {
     }
 }
 
+/// Runs statements on either kind of database.
+pub fn execute(db: &Db, sql: &str) {
+    match db {
+        Db::Sqlite(_) => db.connect().execute_batch(sql).unwrap(),
+        Db::Postgres(server) => {
+            server.sql(sql);
+        }
+    }
+}
+
+/// Runs a query of one column on either kind of database, and returns a line for each row.
+pub fn select(db: &Db, sql: &str) -> String {
+    if let Db::Postgres(server) = db {
+        return server.sql(sql);
+    }
+    let connection = db.connect();
+    let as_text = format!("WITH found (it) AS ({sql}) SELECT CAST(it AS TEXT) FROM found");
+    let mut statement = connection.prepare(&as_text).unwrap();
+    let rows = statement.query_map([], |row| row.get::<_, String>(0));
+    let lines: Vec<String> = rows.unwrap().map(Result::unwrap).collect();
+    lines.join("\n")
+}
+
 pub struct Postgres {
     process: Option<Process>,
     pub folder: TempDir,

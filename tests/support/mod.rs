@@ -17,7 +17,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-pub use database::{Db, Postgres};
+pub use database::{Db, Postgres, execute, select};
 pub use installed::{compiler_cache, need_wasm_target};
 pub use obedient::*;
 pub use process::{Output, Process};
