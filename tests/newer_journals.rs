@@ -21,10 +21,11 @@ const DIGITS: &str = "[1.10,18446744073709551617]";
 const BLOB: &str = r#"{"kept":"by its hash","price":19.90}"#;
 
 /// The text that opens each object in which a field is planted, at every depth of known records.
-const OPENINGS: [&str; 14] = [
+const OPENINGS: [&str; 15] = [
     r#""edit":{"#,
     r#""start":{"#,
     r#""hooks":{"#,
+    r#""activity":{"#,
     r#""reply":{"#,
     r#""calls":[{"#,
     r#""usage":{"#,

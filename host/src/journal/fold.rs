@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Record, StandaloneId};
+use super::{Activity, Record, StandaloneId};
 use crate::error::Result;
 use crate::types::{Accumulator, Call, Json, Key, Reduction, Scope, Values};
 
@@ -21,6 +21,10 @@ impl<'a> Write<'a> {
         list_writes(&call.writes, &call.reduced, &call.deletes)
     }
 
+    fn all_in(activity: &'a Activity) -> Vec<(&'a Key, Self)> {
+        list_writes(&activity.writes, &activity.reduced, &activity.deletes)
+    }
+
     /// What a key that held `held` holds after this write.
     pub fn apply(self, held: Option<&Json>) -> Result<Option<Json>> {
         match self {
@@ -36,14 +40,8 @@ impl Record {
     pub fn writes(&self) -> Vec<(&Key, Write<'_>)> {
         match self {
             Self::Call(traced) | Self::InnerCall(traced) => Write::all_of(&traced.call),
-            Self::Hooks(hooks) => {
-                let activity = &hooks.activity;
-                list_writes(&activity.writes, &activity.reduced, &activity.deletes)
-            }
-            Self::Checkpoint(checkpoint) => {
-                let activity = &checkpoint.activity;
-                list_writes(&activity.writes, &activity.reduced, &activity.deletes)
-            }
+            Self::Hooks(hooks) => Write::all_in(&hooks.activity),
+            Self::Checkpoint(checkpoint) => Write::all_in(&checkpoint.activity),
             Self::Edit(edit) => match &edit.value {
                 Some(value) => vec![(&edit.key, Write::Set(value))],
                 None => vec![(&edit.key, Write::Delete)],

@@ -238,15 +238,7 @@ fn hooks(hooks: stored::Hooks) -> HookRun {
             Some(error) => Err(call_error(error)),
             None => Ok(hooks.replace),
         },
-        activity: Activity {
-            reads: hooks.reads,
-            writes: hooks.writes,
-            reduced: reductions(hooks.reduced),
-            deletes: hooks.deletes,
-            logs: hooks.logs,
-            effect: hooks.effect,
-            ms: hooks.ms,
-        },
+        activity: activity(hooks.activity),
         before_wait: hooks.before_wait.map(|before| BeforeWait {
             call: before.call,
             hooks: HookNames {
@@ -254,6 +246,18 @@ fn hooks(hooks: stored::Hooks) -> HookRun {
                 later: before.later,
             },
         }),
+    }
+}
+
+fn activity(activity: stored::Activity) -> Activity {
+    Activity {
+        reads: activity.reads,
+        writes: activity.writes,
+        reduced: reductions(activity.reduced),
+        deletes: activity.deletes,
+        logs: activity.logs,
+        effect: activity.effect,
+        ms: activity.ms,
     }
 }
 
@@ -278,15 +282,7 @@ fn checkpoint(checkpoint: stored::Checkpoint) -> Checkpoint {
         now: checkpoint.now,
         ticks: checkpoint.ticks,
         calls: checkpoint.calls.into_iter().map(traced_call).collect(),
-        activity: Activity {
-            reads: checkpoint.reads,
-            writes: checkpoint.writes,
-            reduced: reductions(checkpoint.reduced),
-            deletes: checkpoint.deletes,
-            logs: checkpoint.logs,
-            effect: checkpoint.effect,
-            ms: checkpoint.ms,
-        },
+        activity: activity(checkpoint.activity),
         next: tool_call(checkpoint.next),
     }
 }
@@ -398,13 +394,15 @@ fn hooks_of_format_1(call: stored::Call) -> Result<HookRun, String> {
         replace: call.result,
         error: call.error,
         before_wait: None,
-        reads: call.reads,
-        writes: call.writes,
-        reduced: call.reduced,
-        deletes: call.deletes,
-        logs: call.logs,
-        effect: call.effect,
-        ms: call.ms,
+        activity: stored::Activity {
+            reads: call.reads,
+            writes: call.writes,
+            reduced: call.reduced,
+            deletes: call.deletes,
+            logs: call.logs,
+            effect: call.effect,
+            ms: call.ms,
+        },
     }))
 }
 

@@ -228,6 +228,12 @@ pub(super) struct Hooks {
     pub error: Option<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before_wait: Option<BeforeWait>,
+    pub activity: Activity,
+}
+
+/// What the tools and hooks of one transaction did. A [`Call`] has the same fields, as in format 1.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Activity {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reads: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -330,19 +336,7 @@ pub(super) struct Checkpoint {
     pub ticks: Vec<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<TracedCall>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reads: Vec<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub writes: Values,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub reduced: BTreeMap<Key, Reduction>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub deletes: Vec<Key>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub logs: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub effect: bool,
-    pub ms: f64,
+    pub activity: Activity,
     pub next: ToolCall,
 }
 

@@ -55,7 +55,7 @@ fn the_disguises_of_format_1_become_records_of_their_own_kinds() {
 fn what_a_newer_version_wrote_is_told_apart_from_damage() {
     let records = read_all(&[
         r#"{"bookmark":{"text":"so far"}}"#,
-        r#"{"hooks":{"on":"before_run","ms":1,"mood":[1],"error":{"kind":"novel","message":"no"}}}"#,
+        r#"{"hooks":{"on":"before_run","activity":{"ms":1},"mood":[1],"error":{"kind":"novel","message":"no"}}}"#,
     ]);
     assert_eq!(
         records[0],

@@ -6,8 +6,8 @@ use super::attachments::{write_attachments, write_left_out};
 use super::stored;
 use crate::error::{Error, Result};
 use crate::journal::{
-    Actor, Blobs, Checkpoint, Compacted, HookRun, Record, Standalone, Start, Trace, TracedCall,
-    Waiting,
+    Activity, Actor, Blobs, Checkpoint, Compacted, HookRun, Record, Standalone, Start, Trace,
+    TracedCall, Waiting,
 };
 use crate::types::{
     Call, CallError, Finish, Json, Key, Message, Native, Reduction, Reply, ToolCall, Values,
@@ -182,7 +182,6 @@ fn tool_call(call: &ToolCall) -> stored::ToolCall {
 }
 
 fn hooks(hooks: &HookRun) -> stored::Hooks {
-    let activity = &hooks.activity;
     stored::Hooks {
         on: hooks.point,
         replace: hooks.verdict.clone().unwrap_or_default(),
@@ -192,6 +191,12 @@ fn hooks(hooks: &HookRun) -> stored::Hooks {
             finished: before.hooks.finished.clone(),
             later: before.hooks.later.clone(),
         }),
+        activity: activity(&hooks.activity),
+    }
+}
+
+fn activity(activity: &Activity) -> stored::Activity {
+    stored::Activity {
         reads: activity.reads.clone(),
         writes: whole_values(&activity.writes, &activity.reduced),
         reduced: reductions(&activity.reduced),
@@ -214,7 +219,6 @@ fn waiting(waiting: &Waiting) -> stored::Waiting {
 }
 
 fn checkpoint(checkpoint: &Checkpoint, blobs: &mut Blobs) -> stored::Checkpoint {
-    let activity = &checkpoint.activity;
     let calls = checkpoint.calls.iter();
     stored::Checkpoint {
         script: checkpoint.script.clone(),
@@ -224,13 +228,7 @@ fn checkpoint(checkpoint: &Checkpoint, blobs: &mut Blobs) -> stored::Checkpoint 
         now: checkpoint.now.clone(),
         ticks: checkpoint.ticks.clone(),
         calls: calls.map(|traced| traced_call(traced, blobs)).collect(),
-        reads: activity.reads.clone(),
-        writes: whole_values(&activity.writes, &activity.reduced),
-        reduced: reductions(&activity.reduced),
-        deletes: activity.deletes.clone(),
-        logs: activity.logs.clone(),
-        effect: activity.effect,
-        ms: activity.ms,
+        activity: activity(&checkpoint.activity),
         next: tool_call(&checkpoint.next),
     }
 }

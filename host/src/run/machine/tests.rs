@@ -199,7 +199,7 @@ fn runs_the_hooks_of_each_point_once() {
     records.push(json!({"hooks_effect": "after_run"}));
     assert_eq!(agent.after(&records), "fail rejected");
     records.push(
-        json!({"hooks": {"on": "after_run", "replace": "polished", "effect": true, "ms": 0}}),
+        json!({"hooks": {"on": "after_run", "replace": "polished", "activity": {"effect": true, "ms": 0}}}),
     );
     assert_eq!(agent.after(&records), r#"end "polished""#);
 }
