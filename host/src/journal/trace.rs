@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, excerpt};
-use crate::types::{Call, Json, Key, Reducer, RefusalKind, is_default, sha256};
+use crate::types::{Call, Json, Key, Reducer, RefusalKind, is_default, present, sha256};
 
 /// A value longer than this is stored once, under its hash.
 const INLINE_BYTES: usize = 256;
@@ -126,19 +126,12 @@ impl Trace {
 pub(crate) struct RecordedRule<V = Json> {
     #[serde(
         default,
-        deserialize_with = "some",
+        deserialize_with = "present",
         skip_serializing_if = "Option::is_none"
     )]
     pub initial: Option<V>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reducer: Reducer,
-}
-
-/// Reads an optional field so that `null` is a value.
-fn some<'de, D: serde::Deserializer<'de>, V: Deserialize<'de>>(
-    input: D,
-) -> Result<Option<V>, D::Error> {
-    V::deserialize(input).map(Some)
 }
 
 /// A read or write that the host refused.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::sql::sql;
-use super::{Dialect, Head, Store, read_records};
+use super::{Head, Store, read_records};
 use crate::error::Result;
 use crate::journal::{RECORD_CHARS, Record, message_beginning};
 use crate::types::Json;
@@ -13,7 +13,6 @@ const FIRST_RECORDS_ON_SQLITE: &str = "
                           WHERE session = wanted.value AND run = 1 ORDER BY position LIMIT 1)
     FROM json_each($2) AS wanted";
 
-#[cfg(feature = "postgres")]
 const FIRST_RECORDS_ON_POSTGRES: &str = "
     SELECT wanted.value::bigint, (SELECT substr(record, 1, $1::bigint::integer) FROM toolcell_journal
                                   WHERE session = wanted.value::bigint AND run = 1 ORDER BY position LIMIT 1)
@@ -30,11 +29,7 @@ pub(crate) struct NumberedRun {
 impl Store {
     /// Sets the `info.first_message` of these heads.
     pub(super) async fn set_first_messages(&self, heads: &mut [Head]) -> Result<()> {
-        let text = match self.db.dialect() {
-            Dialect::Sqlite => FIRST_RECORDS_ON_SQLITE,
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => FIRST_RECORDS_ON_POSTGRES,
-        };
+        let text = self.choose_sql(FIRST_RECORDS_ON_SQLITE, FIRST_RECORDS_ON_POSTGRES);
         let serials: Vec<i64> = heads.iter().map(|head| head.serial).collect();
         let query = sql!(text, RECORD_CHARS, Json::wrap(&serials)?.as_str());
         let mut messages = HashMap::new();

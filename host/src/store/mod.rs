@@ -143,6 +143,15 @@ impl Store {
     pub async fn prepare_to_fork(&self) -> ForkGuard {
         self.db.prepare_to_fork().await
     }
+
+    /// Chooses between the two forms of a statement that the databases cannot share.
+    fn choose_sql(&self, on_sqlite: &'static str, on_postgres: &'static str) -> &'static str {
+        if matches!(self.db.dialect(), Dialect::Sqlite) {
+            on_sqlite
+        } else {
+            on_postgres
+        }
+    }
 }
 
 /// The error for stored data that no release of Toolcell could have written.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::sql::sql;
 use super::values::highest_name;
-use super::{Dialect, Owner, Store};
+use super::{Owner, Store};
 use crate::error::Result;
 use crate::state::{Pattern, SharedReads};
 use crate::types::Json;
@@ -19,7 +19,6 @@ const ON_SQLITE: &str = "
     WHERE stored.agent_name = $2 AND stored.scope = ranges.value ->> 'scope' AND stored.owner = ranges.value ->> 'owner'
         AND stored.name BETWEEN ranges.value ->> 'lowest' AND ranges.value ->> 'highest'";
 
-#[cfg(feature = "postgres")]
 const ON_POSTGRES: &str = "
     SELECT ranges.number - 1, stored.name, CASE WHEN (ranges.value ->> 'with_value')::boolean THEN stored.value END
     FROM jsonb_array_elements($1::jsonb) WITH ORDINALITY AS ranges (value, number), LATERAL (
@@ -106,11 +105,7 @@ impl Store {
     }
 
     async fn find(&self, ranges: &[Range<'_>], is_small: bool) -> Result<Vec<Found<String>>> {
-        let text = match self.db.dialect() {
-            Dialect::Sqlite => ON_SQLITE,
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => ON_POSTGRES,
-        };
+        let text = self.choose_sql(ON_SQLITE, ON_POSTGRES);
         let query = sql!(text, Json::wrap(ranges)?.as_str(), self.agent());
         let mut found = Vec::new();
         for mut row in self.db.query(query.small(is_small)).await? {

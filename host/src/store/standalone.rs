@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use super::sql::{Row, Statement, sql};
-use super::{Dialect, Head, Owner, Stage, Store, read_records};
+use super::{Head, Owner, Stage, Store, read_records};
 use crate::error::Result;
 use crate::journal::Standalone;
 use crate::types::{Json, Scope};
@@ -20,7 +20,6 @@ const STAGES_ON_SQLITE: &str = "
     SELECT DISTINCT session, status FROM toolcell_calls
     WHERE status IS NOT NULL AND session IN (SELECT value FROM json_each($1))";
 
-#[cfg(feature = "postgres")]
 const STAGES_ON_POSTGRES: &str = "
     SELECT DISTINCT session, status FROM toolcell_calls
     WHERE status IS NOT NULL AND session = ANY (ARRAY(SELECT json_array_elements_text($1::json)::bigint))";
@@ -93,11 +92,7 @@ impl Store {
     /// The stage of each of these sessions that has unfinished standalone calls, by serial. It is
     /// `Open` if any of its calls is.
     pub(super) async fn stages_of_calls(&self, heads: &[Head]) -> Result<HashMap<i64, Stage>> {
-        let text = match self.db.dialect() {
-            Dialect::Sqlite => STAGES_ON_SQLITE,
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => STAGES_ON_POSTGRES,
-        };
+        let text = self.choose_sql(STAGES_ON_SQLITE, STAGES_ON_POSTGRES);
         let serials: Vec<i64> = heads.iter().map(|head| head.serial).collect();
         let query = sql!(text, Json::wrap(&serials)?.as_str());
         let mut stages = HashMap::new();

@@ -22,7 +22,6 @@ const TEXTS_ON_SQLITE: &str = "
     FROM json_each($1) AS wanted CROSS JOIN toolcell_text_uses AS used CROSS JOIN toolcell_texts AS stored
     WHERE used.session = $2 AND used.hash = wanted.value AND stored.hash = used.hash";
 
-#[cfg(feature = "postgres")]
 const TEXTS_ON_POSTGRES: &str = "
     SELECT stored.hash, stored.value, stored.pieces
     FROM toolcell_text_uses AS used JOIN toolcell_texts AS stored ON stored.hash = used.hash
@@ -128,11 +127,7 @@ impl Store {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let text = match self.db.dialect() {
-            Dialect::Sqlite => TEXTS_ON_SQLITE,
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => TEXTS_ON_POSTGRES,
-        };
+        let text = self.choose_sql(TEXTS_ON_SQLITE, TEXTS_ON_POSTGRES);
         let query = sql!(text, Json::wrap(keys)?.as_str(), head.serial);
         self.db.query(query).await
     }

@@ -203,8 +203,7 @@ impl Toolbox {
     /// Checks the context and state that a caller gave a run, and that each tenant in it can be named in a grant.
     pub fn check_given(&self, given: &Values) -> Result<()> {
         self.rules.check_given(given)?;
-        let hooks = self.hooks.iter().map(|hook| &hook.tool);
-        for tool in self.tools.values().chain(hooks) {
+        for tool in self.tools_and_hooks() {
             for grant in tool.terms.grants.as_deref().unwrap_or_default() {
                 if grant.tenants().next().is_some() {
                     grant.bind(given)?;

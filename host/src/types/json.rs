@@ -311,8 +311,10 @@ fn from_toml(value: toml::Value) -> Result<Value> {
 }
 
 /// Reads an optional field so that `null` is a value, and only a missing field is `None`.
-pub(crate) fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Json>, D::Error> {
-    Json::deserialize(input).map(Some)
+pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
 }
 
 #[cfg(test)]
