@@ -2,7 +2,7 @@
 //!
 //! The parts of a trace that derive `Serialize` are stored as they are. Add to them, and never change them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -34,9 +34,9 @@ pub(crate) struct Trace {
     /// so is `runtime:messages`, which the call's place in the journal gives.
     pub values: BTreeMap<Key, Stored>,
     /// Keys that had a value which the tool never saw. It listed them, or added to a large value.
-    pub unread: Vec<Key>,
+    pub unread: BTreeSet<Key>,
     /// The `user` and `app` keys that the tool found to be unset. Format 1 did not record them.
-    pub unset: Vec<Key>,
+    pub unset: BTreeSet<Key>,
     /// What the tool had written when it failed. None of it was committed.
     pub dropped: BTreeMap<Key, DroppedWrite>,
     /// The agent's rules for the keys that the tool used, by pattern. Format 1 did not record them.

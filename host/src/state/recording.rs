@@ -26,7 +26,7 @@ pub(crate) struct Recording {
     /// Keys that are known to have had a value, whether or not `values` has it.
     pub(super) existing: BTreeSet<Key>,
     /// The `user` and `app` keys that were looked up, and had no value.
-    pub(super) unset: Vec<Key>,
+    pub(super) unset: BTreeSet<Key>,
     rules: BTreeMap<Pattern, RecordedRule<Stored>>,
     refusals: BTreeMap<RequestId, Refusal>,
 }
@@ -68,7 +68,7 @@ impl Recording {
         trace.unset = self.unset;
         for key in self.existing {
             if !self.values.contains_key(&key) {
-                trace.unread.push(key);
+                trace.unread.insert(key);
             }
         }
         for (key, value) in self.values {

@@ -3,7 +3,7 @@
 //! They repeat the fields of some public types on purpose, so that those can change freely.
 //! Reading passes over a field that is not named here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -362,10 +362,10 @@ pub(super) struct Trace {
     pub plugin: Option<[String; 2]>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<Key, Stored>,
-    #[serde(rename = "listed", skip_serializing_if = "Vec::is_empty")]
-    pub unread: Vec<Key>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unset: Vec<Key>,
+    #[serde(rename = "listed", skip_serializing_if = "BTreeSet::is_empty")]
+    pub unread: BTreeSet<Key>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unset: BTreeSet<Key>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub dropped: BTreeMap<Key, DroppedWrite>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -154,7 +154,7 @@ impl Transaction {
         }
         for (key, held) in self.loaded {
             if held.is_none() && key.scope().is_shared() {
-                recording.unset.push(key);
+                recording.unset.insert(key);
             }
         }
         self.footprint
