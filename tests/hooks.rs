@@ -68,6 +68,8 @@ fn a_sandboxed_hook_that_rejects_fails_or_babbles_stops_the_call_from_every_fron
         ("verdict = { reject = 'over budget' }", "over budget"),
         ("fail = true", "the hook `hook` failed"),
         ("verdict = 5", "it must return null"),
+        ("verdict = []", "it must return null"),
+        ("verdict = [{ key = 'session:n' }]", "it must return null"),
     ] {
         let project =
             Project::probe("[[hooks]]\non = 'before_call'\ntool = 'hook'\nonly = ['increment']");

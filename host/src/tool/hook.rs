@@ -112,13 +112,26 @@ pub enum Verdict {
     Continue,
 }
 
-/// A verdict as any hook writes it, unless it writes `null`.
+/// A verdict as any hook writes it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct WrittenVerdict {
     #[serde(deserialize_with = "present")]
     replace: Option<Json>,
     reject: Option<String>,
+}
+
+impl WrittenVerdict {
+    fn parse(returned: &Json) -> Option<Self> {
+        if returned.as_str() == "null" {
+            return Some(Self::default());
+        }
+        // serde would also fill a struct's fields from the items of an array.
+        if !returned.is_object() {
+            return None;
+        }
+        returned.to().ok()
+    }
 }
 
 /// A hook, with the tool that is its code.
@@ -175,10 +188,9 @@ impl BoundHook {
     /// Reads what the hook returned. Anything but a verdict is a rejection.
     pub(super) fn verdict(&self, result: ToolResult) -> HookVerdict {
         let returned = result.map_err(|error| self.failure(&error.message))?;
-        let Ok(verdict) = returned.to::<Option<WrittenVerdict>>() else {
+        let Some(verdict) = WrittenVerdict::parse(&returned) else {
             return Err(self.failure(r#"it must return null, {"replace": …} or {"reject": "why"}"#));
         };
-        let verdict = verdict.unwrap_or_default();
         match verdict.reject {
             Some(why) => Err(CallError::new(CallErrorKind::Rejected, why)),
             None => Ok(verdict.replace),
