@@ -15,6 +15,7 @@ on_both_stores!(
     pages_of_the_latest_neither_repeat_nor_skip_sessions_of_one_time,
     the_server_and_the_command_line_list_the_latest_first,
     pruning_names_the_old_sessions_in_order_of_id,
+    the_first_message_is_found_wherever_its_record_has_it,
     a_session_is_running_interrupted_waiting_or_idle,
     a_run_that_ends_during_a_listing_is_not_called_interrupted,
 );
@@ -122,6 +123,29 @@ async fn pruning_names_the_old_sessions_in_order_of_id(db: Db) {
     let pruned = agent.prune(Duration::from_hours(24)).await.unwrap();
     assert_eq!(pruned, BY_ID[..6]);
     assert_eq!(ids_on_every_page(&agent, SessionQuery::new()).await, ["g"]);
+}
+
+async fn the_first_message_is_found_wherever_its_record_has_it(db: Db) {
+    let builder = obedient().db(db.url()).context("note", Default::default());
+    let agent = builder.build().await.unwrap();
+    for (id, padding) in [("large", 5000), ("small", 0)] {
+        let note = json!({"a": "x".repeat(padding), "message": "not this one"});
+        let session = agent.session(id).context(&json!({"note": note}));
+        let _ = calls(&session, json!([])).await;
+
+        // Sorting the members, as `jq -S` does, puts the context before the message.
+        let mut export: Value = session.export().await.unwrap().parse().unwrap();
+        export.sort_all_objects();
+        let copy = format!("{id}, sorted");
+        let _ = agent.import(export.to_string(), Some(&copy)).await.unwrap();
+    }
+
+    let page = agent.session_page(SessionQuery::new()).await.unwrap();
+    let messages = page
+        .sessions
+        .iter()
+        .map(|info| info.first_message.as_deref());
+    assert_eq!(messages.collect::<Vec<_>>(), [Some("[]"); 4]);
 }
 
 /// Checks the status of the session `s`, as its own host and another process list it and show it.

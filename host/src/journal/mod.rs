@@ -15,7 +15,10 @@ mod trace;
 
 pub(crate) use compaction::{Compacted, Measurement, Overflow, Summary};
 pub(crate) use fold::{KeyFold, Write};
-pub(crate) use format::{RECORD_CHARS, RecordReader, hashes_in, message_beginning, replace_hashes};
+pub(crate) use format::{
+    RECORD_CHARS, RecordReader, hashes_in, message_beginning, message_beginning_in_part,
+    replace_hashes,
+};
 pub(crate) use record::{
     Activity, Actor, BeforeWait, Builds, Decision, DirectCall, Edit, End, HookNames, HookRun,
     Opening, Record, Replied, Start, TracedCall, Waiting,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::sql::sql;
 use super::{Head, Store, read_records};
 use crate::error::Result;
-use crate::journal::{RECORD_CHARS, Record, message_beginning};
+use crate::journal::{RECORD_CHARS, Record, message_beginning, message_beginning_in_part};
 use crate::types::Json;
 
 const FIRST_RECORDS_ON_SQLITE: &str = "
@@ -31,18 +31,37 @@ impl Store {
     pub(super) async fn set_first_messages(&self, heads: &mut [Head]) -> Result<()> {
         let text = self.choose_sql(FIRST_RECORDS_ON_SQLITE, FIRST_RECORDS_ON_POSTGRES);
         let serials: Vec<i64> = heads.iter().map(|head| head.serial).collect();
-        let query = sql!(text, RECORD_CHARS, Json::wrap(&serials)?.as_str());
+        let query = sql!(text, RECORD_CHARS as i64, Json::wrap(&serials)?.as_str());
         let mut messages = HashMap::new();
         for mut row in self.db.query(query).await? {
             let serial = row.integer()?;
-            if let Some(record) = row.optional_text()? {
-                messages.insert(serial, message_beginning(&record));
+            if let Some(part) = row.optional_text()? {
+                messages.insert(serial, self.first_message(serial, &part).await?);
             }
         }
         for head in heads {
             head.info.first_message = messages.remove(&head.serial).flatten();
         }
         Ok(())
+    }
+
+    /// The beginning of a session's first message, given the beginning of its first run's record.
+    async fn first_message(&self, serial: i64, part: &str) -> Result<Option<String>> {
+        if part.chars().count() < RECORD_CHARS {
+            return Ok(message_beginning(part));
+        }
+        if let Some(beginning) = message_beginning_in_part(part) {
+            return Ok(Some(beginning));
+        }
+        // Large values can come before the message, as in an import whose members were sorted.
+        let query = sql!(
+            "SELECT record FROM toolcell_journal WHERE session = $1 AND run = 1 ORDER BY position LIMIT 1",
+            serial,
+        );
+        match self.db.query(query).await?.pop() {
+            Some(mut row) => Ok(message_beginning(&row.text()?)),
+            None => Ok(None),
+        }
     }
 
     /// Up to `limit` runs of the conversation, oldest first, ending with run number `last`.

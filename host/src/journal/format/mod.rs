@@ -13,7 +13,7 @@ mod write;
 
 use std::collections::HashMap;
 
-pub(crate) use first_message::{RECORD_CHARS, message_beginning};
+pub(crate) use first_message::{RECORD_CHARS, message_beginning, message_beginning_in_part};
 pub(crate) use read::RecordReader;
 
 /// What comes before a hash by which a record names a value.
