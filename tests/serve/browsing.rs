@@ -135,6 +135,26 @@ async fn pages_of_runs_add_up_to_the_transcript(db: Db) {
     assert_eq!(client.get("/v1/sessions/t/runs").await.status, 404);
 }
 
+#[tokio::test]
+async fn a_page_shows_a_direct_call_of_format_1_as_the_transcript_does() {
+    let db = Db::sqlite();
+    let builder = obedient().db(db.url()).plugin("probe", probe());
+    let session = builder.build().await.unwrap().session("s");
+    let _ = calls(&session, json!([["text", {"length": 1}]])).await;
+    // Format 1 stored a direct call as a run with no message or model, and its call as a reply.
+    let start = r#"{"start":{"run":"r","at":"2026-01-01T00:00:00Z","model":"","message":null}}"#;
+    execute(
+        &db,
+        &format!("UPDATE toolcell_journal SET record = '{start}' WHERE position = 0"),
+    );
+
+    let page = session.run_page(None, 1).await.unwrap();
+    assert_eq!(
+        page.runs[0].run,
+        session.transcript().await.unwrap().runs[0]
+    );
+}
+
 /// The keys that the first call of the session's latest run touched.
 async fn state_of_last_call(session: &Session) -> Value {
     let run = session.transcript().await.unwrap().runs.pop().unwrap();

@@ -2,10 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::records::unreadable;
 use super::sql::sql;
-use super::{Head, Store, read_records};
+use super::{Head, Store};
 use crate::error::Result;
-use crate::journal::{RECORD_CHARS, Record, message_beginning, message_beginning_in_part};
+use crate::journal::{
+    RECORD_CHARS, Record, RecordReader, message_beginning, message_beginning_in_part,
+};
 use crate::types::Json;
 
 const FIRST_RECORDS_ON_SQLITE: &str = "
@@ -75,16 +78,17 @@ impl Store {
             head.records,
         );
         let mut runs: Vec<NumberedRun> = Vec::new();
+        let mut reader = RecordReader::default();
         for mut row in self.db.query(query).await? {
             let number = row.integer()? as u64;
             let position = row.integer()?;
-            let records = read_records(&[row.text()?])?;
+            let record = reader.read(&row.text()?).map_err(unreadable)?;
             match runs.last_mut() {
-                Some(run) if run.number == number => run.records.extend(records),
+                Some(run) if run.number == number => run.records.push(record),
                 _ => runs.push(NumberedRun {
                     number,
                     position,
-                    records,
+                    records: vec![record],
                 }),
             }
         }

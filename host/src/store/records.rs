@@ -9,7 +9,7 @@ use super::sql::{Row, Statement, sql};
 use super::standalone::STANDALONE_RUN;
 use super::values::new_values;
 use super::{Head, JournalPrefix, JournalStart, Lock, Stage, Store, compactions, damaged};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::{Blobs, Record, RecordReader};
 use crate::types::{Json, Key, Scope, now, sha256};
 
@@ -337,13 +337,13 @@ pub(super) fn in_journal_order(mut texts: Vec<PlacedText>) -> Vec<String> {
 /// Reads records from the text that the database holds.
 pub(crate) fn read_records(texts: &[String]) -> Result<Vec<Record>> {
     let mut reader = RecordReader::default();
-    let unreadable = |why| {
-        damaged(format_args!("a record cannot be read: {why}")).help(
-            "if a newer Toolcell wrote it, upgrade; otherwise restore the database from a backup",
-        )
-    };
     texts
         .iter()
         .map(|text| reader.read(text).map_err(unreadable))
         .collect()
+}
+
+pub(super) fn unreadable(why: String) -> Error {
+    damaged(format_args!("a record cannot be read: {why}"))
+        .help("if a newer Toolcell wrote it, upgrade; otherwise restore the database from a backup")
 }
