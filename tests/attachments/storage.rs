@@ -2,7 +2,10 @@
 
 use super::*;
 
-on_both_stores!(an_attachment_is_stored_once_and_follows_its_session);
+on_both_stores!(
+    an_attachment_is_stored_once_and_follows_its_session,
+    a_message_that_is_not_stored_leaves_no_attachment_behind,
+);
 
 async fn an_attachment_is_stored_once_and_follows_its_session(db: Db) {
     let model = QueueModel::new();
@@ -59,6 +62,37 @@ async fn an_attachment_is_stored_once_and_follows_its_session(db: Db) {
     fork.delete().await.unwrap();
     assert!(!db.holds(&sample));
     assert!(!db.holds(large.id()));
+}
+
+async fn a_message_that_is_not_stored_leaves_no_attachment_behind(db: Db) {
+    let model = QueueModel::new();
+    let agent = with_model(&model).db(db.url()).build().await.unwrap();
+    let kept = Attachment::from_bytes(png(60_000, 1)).unwrap();
+    let anothers = Attachment::from_bytes(png(60_000, 2)).unwrap();
+    for (id, attachment) in [("s", &kept), ("other", &anothers)] {
+        model.push(Reply::text("Seen."));
+        let session = agent.session(id).attach(attachment.clone());
+        assert_eq!(session.run("Look.").await.unwrap().text(), "Seen.");
+    }
+    let stored = || {
+        ["toolcell_texts", "toolcell_text_uses"]
+            .map(|table| select(&db, &format!("SELECT hash FROM {table} ORDER BY hash")))
+    };
+    let before = stored();
+
+    // This one has most of its pieces in common with the one that is kept.
+    let similar = Attachment::from_bytes([png(60_000, 1), vec![7; 20_000]].concat()).unwrap();
+    let mut session = agent.session("s");
+    for attachment in [&kept, &anothers, &similar, &picture(3)] {
+        session = session.attach(attachment.clone());
+    }
+    // The model has no more replies, so the run fails.
+    assert!(session.run("And these.").await.unwrap().error.is_some());
+
+    assert_eq!(stored(), before);
+    assert!(session.attachment(kept.id()).await.unwrap().bytes() == kept.bytes());
+    let gone = session.attachment(similar.id()).await.unwrap_err();
+    assert_eq!(gone.kind(), ErrorKind::NotFound);
 }
 
 #[tokio::test]

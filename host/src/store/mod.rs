@@ -26,6 +26,7 @@ mod sqlite;
 mod standalone;
 mod texts;
 mod values;
+mod withdraw;
 
 use std::sync::Arc;
 

@@ -285,31 +285,8 @@ impl Store {
         Ok(head)
     }
 
-    /// Takes back the records after `before`, which must have changed no key.
-    pub async fn withdraw(&self, before: &Head, lock: Lock) -> Result<()> {
-        let mut statements = vec![
-            sql!(
-                "DELETE FROM toolcell_journal WHERE session = $1 AND run >= $2 AND position >= $3",
-                before.serial,
-                before.latest_run(),
-                before.records
-            ),
-            sql!(
-                "DELETE FROM toolcell_runs WHERE session = $1 AND run > $2",
-                before.serial,
-                before.latest_run()
-            ),
-        ];
-        if before.records == 0 {
-            statements.push(self.delete_head_statement(before));
-            statements.extend(self.release_texts_statements(before));
-        } else {
-            statements.push(self.restore_head_statement(before));
-        }
-        self.db.write(statements, vec![lock]).await
-    }
-
-    async fn texts(&self, query: Statement) -> Result<Vec<String>> {
+    /// The rows of a query for `record`.
+    pub(super) async fn texts(&self, query: Statement) -> Result<Vec<String>> {
         self.db
             .query(query)
             .await?
