@@ -1,9 +1,9 @@
 //! The native half of the Python package. `python/toolcell/_library` is the other half.
 //!
 //! No thread of the host ever takes the GIL, so busy Python code cannot hold up a commit or a lease.
-//! Python starts an [`Operation`](operation::Operation), and one Python thread reads all that
-//! comes of it from the [`outbox`]: its events, its calls of Python functions, and its outcome.
-//! Data crosses as JSON text.
+//! Python starts an [`Operation`](operation::Operation), and one Python thread reads what comes
+//! of it from the [`outbox`]: its events, its calls of Python functions, and its outcome. A caller
+//! that blocks and wants no events takes the outcome itself. Data crosses as JSON text.
 
 #![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -20,6 +20,7 @@ mod outbox;
 mod runtime;
 mod session;
 mod stored;
+mod work;
 
 #[pyo3::pymodule]
 mod native {
@@ -34,10 +35,11 @@ mod native {
         agent::{Agent, ForkGuard},
         builder::Builder,
         invocation::Invocation,
-        operation::{Operation, Work},
+        operation::Operation,
         runtime::Runtime,
         session::Session,
         stored::Stored,
+        work::Work,
     };
 
     #[pyfunction]

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use tokio::runtime::Handle;
 
-use crate::operation::{Operation, Work};
+use crate::work::Work;
 use crate::{logs, outbox};
 
 #[pyclass(frozen)]
@@ -27,16 +27,17 @@ impl Runtime {
             .on_thread_start(move || outbox::connect(&sender))
             .enable_all()
             .build()?;
-        // Both last as long as the process. A forked child must not drop them, since it lacks their threads.
+        // Both last as long as the process. A forked child lacks their threads, so it must not
+        // drop them.
         Ok(Self {
             handle: Box::leak(Box::new(runtime)).handle().clone(),
             messages: Box::leak(Box::new(Mutex::new(messages))),
         })
     }
 
-    /// Starts an operation, whose messages will carry `number`.
-    fn start(&self, operation: &Operation, number: u64) -> PyResult<Work> {
-        operation.start(&self.handle, number)
+    /// Makes the handle for one operation, whose messages will carry `number`.
+    fn work(&self, number: u64) -> Work {
+        Work::new(self.handle.clone(), number)
     }
 
     /// Waits for the next message.
@@ -76,6 +77,11 @@ impl<T> InProcess<T> {
     /// Puts another value on the same runtime.
     pub fn beside<U>(&self, value: U) -> InProcess<U> {
         InProcess::new(value, self.runtime.clone())
+    }
+
+    /// Starts a task on the same runtime.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(task);
     }
 
     /// Waits for a short piece of work, and lets other Python threads run meanwhile.

@@ -1,7 +1,9 @@
 """Signals, the GIL, exits and forks."""
 
+import contextvars
 import multiprocessing
 import os
+import queue
 import shutil
 import signal
 import sqlite3
@@ -10,9 +12,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from pages import wait_until
 from support import CART, PATIENCE, SHOP, program
 
-from toolcell import Agent, QueueModel, Reply, Trusted
+from toolcell import Agent, QueueModel, Reply, Trusted, hook
 
 ADD = "Add 2 apples to my cart."
 
@@ -189,3 +192,24 @@ def test_a_worker_can_compile_after_its_parent_has(tmp_path, monkeypatch):
     agent.load_plugin("cart", path="cart.wasm", write=["session:cart"])
     assert_succeed(in_children(compile_cart))
     assert len(list(tmp_path.glob("cache*/compiled/*.cwasm"))) == 2
+
+
+def test_a_direct_call_goes_on_after_ctrl_c_and_then_lets_go_of_its_caller():
+    tenant = contextvars.ContextVar("tenant")
+    may_go_on, seen = threading.Event(), queue.SimpleQueue()
+
+    @hook("before_call")
+    def interrupt(event):
+        signal.raise_signal(signal.SIGINT)
+        may_go_on.wait(PATIENCE)
+
+    def note() -> None:
+        seen.put(tenant.get(None))
+
+    tenant.set("acme")
+    with Agent("a", db="state.db", tools=[note], hooks=[interrupt]) as agent:
+        with pytest.raises(KeyboardInterrupt):
+            agent.session().call("note")
+        may_go_on.set()
+        assert seen.get(timeout=PATIENCE) == "acme"
+    assert wait_until(lambda: not Path("state.db-wal").exists())

@@ -5,10 +5,9 @@ import sys
 import threading
 from collections.abc import Callable, Hashable
 from contextvars import Context, copy_context
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from _toolcell import native
 
@@ -20,17 +19,21 @@ if TYPE_CHECKING:
 
 Deliver = Callable[[tuple[str, Any]], object]
 
+Turn = Hashable
+"""Names the session whose turn an operation needs, if a coroutine may hold it. Else `None`."""
 
-@dataclass(frozen=True)
-class _Caller:
+
+class _Caller(NamedTuple):
     """Whoever started an operation. Its tools and hooks get their loop and context variables."""
 
+    number: int
+    work: native.Work
     loop: "AbstractEventLoop | None"
     """The loop that was running on its thread, if one was."""
     is_awaiting: bool
     """Whether that loop goes on meanwhile."""
     context: Context
-    session: Hashable
+    turn: Turn
     agents: list[native.Agent]
     """An agent that is closed with work in flight must still be prepared for a fork."""
 
@@ -52,21 +55,36 @@ class Process:
         self._last_progress = ""
         threading.Thread(target=self._read_messages, name="toolcell", daemon=True).start()
 
-    def start(
-        self, operation: native.Operation, deliver: Deliver, session: Hashable, is_awaiting: bool
-    ) -> native.Work:
-        """Starts an operation. `deliver` gets each "event" of it, and then "done" or "failed".
+    def run(self, operation: native.Operation, turn: Turn) -> Any:
+        """Blocks until an operation that has no events ends, and gives its result."""
+        caller = self._add_caller(turn, is_awaiting=False)
+        try:
+            return caller.work.run(operation)
+        finally:
+            self._forget(caller)
 
-        `session` is given if it needs a session's turn, which a coroutine may be holding.
-        """
-        agents = list(self.agents.values())
-        caller = _Caller(_running_loop(), is_awaiting, copy_context(), session, agents)
-        if caller.loop is not None and session is not None and not is_awaiting:
-            self._check_can_block(caller)
+    def start(
+        self, operation: native.Operation, deliver: Deliver, turn: Turn, is_awaiting: bool
+    ) -> native.Work:
+        """Starts an operation. `deliver` gets each "event" of it, and then "done" or "failed"."""
+        caller = self._add_caller(turn, is_awaiting)
+        self._inboxes[caller.number] = deliver
+        caller.work.start(operation)
+        return caller.work
+
+    def _add_caller(self, turn: Turn, is_awaiting: bool) -> _Caller:
         number = next(self._numbers)
+        work = self._runtime.work(number)
+        agents = list(self.agents.values())
+        caller = _Caller(number, work, _running_loop(), is_awaiting, copy_context(), turn, agents)
+        if caller.loop is not None and turn is not None and not is_awaiting:
+            self._check_can_block(caller)
         self._callers[number] = caller
-        self._inboxes[number] = deliver
-        return self._runtime.start(operation, number)
+        return caller
+
+    def _forget(self, caller: _Caller) -> None:
+        if caller.work.can_forget_caller():
+            del self._callers[caller.number]
 
     def agents_in_use(self) -> set[native.Agent]:
         agents = set(self.agents.values())
@@ -76,7 +94,7 @@ class Process:
 
     def _check_can_block(self, caller: _Caller) -> None:
         for number, other in list(self._callers.items()):
-            is_rival = other.loop is caller.loop and other.session == caller.session
+            is_rival = other.loop is caller.loop and other.turn == caller.turn
             if is_rival and other.is_awaiting and number in self._inboxes:
                 raise ConflictError(
                     "this would block the event loop while it waits for a run that needs that "
@@ -96,6 +114,7 @@ class Process:
             case "event":
                 self._inboxes[number]((subject, payload))
             case "done" | "failed":
+                self._forget(self._callers[number])
                 self._inboxes.pop(number)((subject, payload))
             case "forget":
                 del self._callers[number]
@@ -110,7 +129,11 @@ class Process:
                 self._show_progress(payload)
 
     def _invoke(self, number: int, invocation: native.Invocation) -> None:
-        caller = None if invocation.caller is None else self._callers.get(invocation.caller)
+        caller = None
+        if invocation.caller is not None:
+            caller = self._callers.get(invocation.caller)
+            if caller is None:
+                return  # The operation ended before this message was read.
 
         def find_loop() -> "AbstractEventLoop":
             if caller and caller.loop and caller.is_awaiting:

@@ -1,12 +1,11 @@
 """Waits for an operation of the host, in a thread or in a coroutine.
 
 A caller who leaves early, by Ctrl-C, by cancellation or by closing a stream, cancels the operation.
-`session` is for `Process.start`.
 """
 
 import json
-from collections.abc import AsyncGenerator, Callable, Generator, Hashable
-from contextlib import aclosing, closing, suppress
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing, suppress
 from operator import itemgetter
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -14,17 +13,18 @@ from typing import Any, TypeVar
 from _toolcell.native import Operation
 
 from . import process
+from .process import Turn
 
 Message = tuple[str, Any]
 T = TypeVar("T")
 
 
 def follow(
-    operation: Operation, session: Hashable, convert: Callable[[Message], T]
+    operation: Operation, turn: Turn, convert: Callable[[Message], T]
 ) -> Generator[T, None, None]:
     """Converts and yields `("event", event)` for each event, and then `("done", result)`."""
     inbox: SimpleQueue[Message] = SimpleQueue()
-    work = process.current().start(operation, inbox.put, session, is_awaiting=False)
+    work = process.current().start(operation, inbox.put, turn, is_awaiting=False)
     try:
         while (message := inbox.get())[0] == "event":
             yield convert(message)
@@ -37,7 +37,7 @@ def follow(
 
 
 async def afollow(
-    operation: Operation, session: Hashable, convert: Callable[[Message], T]
+    operation: Operation, turn: Turn, convert: Callable[[Message], T]
 ) -> AsyncGenerator[T, None]:
     """As `follow`. Wrap it in no generator, or a loop's shutdown would close both at once."""
     import asyncio
@@ -49,7 +49,7 @@ async def afollow(
         with suppress(RuntimeError):  # The loop has been closed, so nobody is waiting.
             loop.call_soon_threadsafe(inbox.put_nowait, message)
 
-    work = process.current().start(operation, deliver, session, is_awaiting=True)
+    work = process.current().start(operation, deliver, turn, is_awaiting=True)
     try:
         while (message := await inbox.get())[0] == "event":
             yield convert(message)
@@ -60,20 +60,19 @@ async def afollow(
     yield convert(_unless_failed(message))
 
 
-def wait(operation: Operation, session: Hashable = None) -> Any:
+def wait(operation: Operation, turn: Turn = None) -> Any:
     """The result of an operation that has no events."""
-    with closing(follow(operation, session, itemgetter(1))) as results:
-        return next(results)
+    return process.current().run(operation, turn)
 
 
-async def async_wait(operation: Operation, session: Hashable = None) -> Any:
+async def async_wait(operation: Operation, turn: Turn = None) -> Any:
     """As `wait`."""
-    async with aclosing(afollow(operation, session, itemgetter(1))) as results:
+    async with aclosing(afollow(operation, turn, itemgetter(1))) as results:
         return await anext(results)
 
 
-def wait_for_json(operation: Operation, session: Hashable = None) -> Any:
-    return json.loads(wait(operation, session))
+def wait_for_json(operation: Operation, turn: Turn = None) -> Any:
+    return json.loads(wait(operation, turn))
 
 
 def _unless_failed(message: Message) -> Message:
