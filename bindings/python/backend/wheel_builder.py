@@ -36,7 +36,8 @@ def build_wheel(
         [contents] = Path(scratch, "unpacked").iterdir()
 
         # pip isolates a build with these variables, which would break the pip that the host runs.
-        isolation = ("PYTHONPATH", "PYTHONNOUSERSITE", "PIP_BUILD_TRACKER")
+        # The last would hide the unpacked wheel, which is imported from the working folder.
+        isolation = ("PYTHONPATH", "PYTHONNOUSERSITE", "PIP_BUILD_TRACKER", "PYTHONSAFEPATH")
         env = {name: value for name, value in os.environ.items() if name not in isolation}
         command = [sys.executable, "-B", "-c", _ADD_INTERPRETER]
         subprocess.run(command, cwd=contents, env=env, check=True)
