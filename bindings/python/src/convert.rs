@@ -10,7 +10,11 @@ mod python {
 }
 
 pub fn parse<T: DeserializeOwned>(text: &str) -> PyResult<T> {
-    serde_json::from_str(text).map_err(|error| exception(invalid(&error)))
+    serde_json::from_str(text).map_err(|error| match text.parse::<Json>() {
+        // `Json` names a lone surrogate, which serde_json reports as a broken escape.
+        Err(clearer) => exception(clearer),
+        Ok(_) => exception(invalid(&error)),
+    })
 }
 
 pub fn to_json(value: &impl Serialize) -> toolcell::Result<String> {
@@ -24,7 +28,7 @@ fn invalid(error: &serde_json::Error) -> Error {
     Error::new(ErrorKind::Invalid, message.trim_end_matches(&position))
 }
 
-/// The exception of `toolcell.errors` that stands for an error.
+/// The exception of `errors.py` that stands for an error.
 pub fn exception(error: Error) -> PyErr {
     Python::attach(|py| match exception_value(py, &error) {
         Ok(value) => PyErr::from_value(value),
@@ -34,8 +38,8 @@ pub fn exception(error: Error) -> PyErr {
 
 pub fn exception_value<'py>(py: Python<'py>, error: &Error) -> PyResult<Bound<'py, PyAny>> {
     let arguments = (name_of(&error.kind()), error.to_string());
-    py.import("toolcell.errors")?
-        .call_method1("_of_kind", arguments)
+    py.import("toolcell._library.errors")?
+        .call_method1("of_kind", arguments)
 }
 
 pub fn refusal(refusal: Refusal) -> PyErr {

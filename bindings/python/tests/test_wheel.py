@@ -41,10 +41,13 @@ def test_it_has_every_file_and_name_of_the_sdk():
 
 
 def test_each_name_is_imported_when_it_is_used_and_is_what_the_stub_says():
-    loaded = "print(*sorted({'asyncio', '_toolcell'} & sys.modules.keys()))"
-    assert run(sys.executable, "-c", f"import sys; from toolcell import tool; {loaded}") == "\n"
-    program = f"import sys, toolcell; toolcell.Agent('a').session().get('key'); {loaded}"
-    assert run(sys.executable, "-c", program) == "_toolcell\n"
+    def loaded_by(program):
+        modules = run(sys.executable, "-c", f"{program}; import sys; print(*sys.modules)").split()
+        return {"asyncio", "logging", "_toolcell", "toolcell._tool", "toolcell.events"} & {*modules}
+
+    assert loaded_by("from toolcell import tool") == {"toolcell._tool"}
+    session = f"toolcell.Agent.from_file({str(SHOP)!r}, db=':memory:').session()"
+    assert loaded_by(f"import toolcell; {session}.run('What is in my cart?')") == {"_toolcell"}
 
     stub = {"__package__": "toolcell"}
     exec(Path(toolcell.__file__).with_suffix(".pyi").read_text(), stub)

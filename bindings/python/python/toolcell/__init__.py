@@ -21,10 +21,24 @@ from importlib import import_module
 
 # Each name is imported when it is first used, so a program that needs only the SDK, or only might
 # run an agent, does not wait for the host to load. `__init__.pyi` has the same for type checkers.
-_SUBMODULES = ["errors", "events", "http", "state"]
+_SUBMODULES = ["events", "http", "state"]
 _NAMES_BY_MODULE = {
     "_errors": ["Refusal", "RefusalKind", "ToolError"],
     "_library.agent": ["Agent"],
+    "_library.errors": [
+        "BusyError",
+        "ConfigError",
+        "ConflictError",
+        "DeniedError",
+        "Error",
+        "InvalidError",
+        "ModelError",
+        "NotFoundError",
+        "PluginError",
+        "RunError",
+        "StoreError",
+        "TooLongError",
+    ],
     "_library.hooks": ["Hook", "HookEvent", "HookPoint", "hook"],
     "_library.inputs": ["Approve", "Input", "Reject", "Resume"],
     "_library.models": ["Model", "QueueModel", "Reply", "Request"],
@@ -35,6 +49,7 @@ _NAMES_BY_MODULE = {
         "CallOutcome",
         "Compaction",
         "Failure",
+        "LeftOut",
         "Message",
         "Pending",
         "Reminder",
@@ -53,20 +68,6 @@ _NAMES_BY_MODULE = {
     "_library.trusted": ["Trusted"],
     "_schema": ["Schema"],
     "_tool": ["Tool", "tool"],
-    "errors": [
-        "BusyError",
-        "ConfigError",
-        "ConflictError",
-        "DeniedError",
-        "Error",
-        "InvalidError",
-        "ModelError",
-        "NotFoundError",
-        "PluginError",
-        "RunError",
-        "StoreError",
-        "TooLongError",
-    ],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -1,6 +1,20 @@
-from . import errors, events, http, state
+from . import events, http, state
 from ._errors import Refusal, RefusalKind, ToolError
 from ._library.agent import Agent
+from ._library.errors import (
+    BusyError,
+    ConfigError,
+    ConflictError,
+    DeniedError,
+    Error,
+    InvalidError,
+    ModelError,
+    NotFoundError,
+    PluginError,
+    RunError,
+    StoreError,
+    TooLongError,
+)
 from ._library.hooks import Hook, HookEvent, HookPoint, hook
 from ._library.inputs import Approve, Input, Reject, Resume
 from ._library.models import Model, QueueModel, Reply, Request
@@ -11,6 +25,7 @@ from ._library.records import (
     CallOutcome,
     Compaction,
     Failure,
+    LeftOut,
     Message,
     Pending,
     Reminder,
@@ -29,20 +44,6 @@ from ._library.testing import TestClient
 from ._library.trusted import Trusted
 from ._schema import Schema
 from ._tool import Tool, tool
-from .errors import (
-    BusyError,
-    ConfigError,
-    ConflictError,
-    DeniedError,
-    Error,
-    InvalidError,
-    ModelError,
-    NotFoundError,
-    PluginError,
-    RunError,
-    StoreError,
-    TooLongError,
-)
 
 __all__ = [
     "Agent",
@@ -63,6 +64,7 @@ __all__ = [
     "HookPoint",
     "Input",
     "InvalidError",
+    "LeftOut",
     "Message",
     "Model",
     "ModelError",
@@ -96,7 +98,6 @@ __all__ = [
     "Transcript",
     "Trusted",
     "Usage",
-    "errors",
     "events",
     "hook",
     "http",

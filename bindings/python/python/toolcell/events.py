@@ -6,6 +6,19 @@ from typing import Any, ClassVar
 from ._library import records
 from ._library.records import Call, Run
 
+__all__ = [
+    "CallFinished",
+    "CallStarted",
+    "Compaction",
+    "Done",
+    "Event",
+    "Reminder",
+    "Started",
+    "Step",
+    "Text",
+    "Thinking",
+]
+
 
 @dataclass(frozen=True)
 class Event:
@@ -82,3 +95,6 @@ class Done(Event):
 
     kind = "done"
     run: Run[Any]
+
+
+_BY_KIND = {event.kind: event for event in Event.__subclasses__()}

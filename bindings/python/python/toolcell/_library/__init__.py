@@ -1,4 +1,5 @@
 """The Python half of the library. `bindings/python/src` is the native half.
 
-`asyncio` takes longer to import than the rest does, so it is imported where it is first needed.
+What only some programs need is imported where it is first used, so that the rest start sooner.
+That is `asyncio`, `logging`, the events, and the code for trusted tools, hooks and typed output.
 """

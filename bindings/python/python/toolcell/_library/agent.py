@@ -1,25 +1,27 @@
 """A model, its tools, and the database that holds their state."""
 
-import json
 import weakref
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
 
 from _toolcell import native
 
-from ..errors import ConfigError, Error
 from . import process
+from .errors import ConfigError, Error
 from .loading import load
-from .options import AgentOptions
 from .recipe import Recipe
 from .records import SessionInfo, ToolInfo
-from .session import Session
+from .session import Session, SessionOptions
 from .settings import encode_settings
 from .stored import StoredState
+from .values import check_type, decode
 from .waiting import wait, wait_for_json
+
+if TYPE_CHECKING:
+    from .options import AgentOptions
 
 
 class Agent:
@@ -28,14 +30,14 @@ class Agent:
     Everything that it stores is filed under its `name`. `AgentOptions` describes the keywords.
     """
 
-    def __init__(self, name: str, **options: Unpack[AgentOptions]) -> None:
+    def __init__(self, name: str, **options: "Unpack[AgentOptions]") -> None:
         if not isinstance(name, str) or name.endswith(".toml"):
             raise TypeError("`Agent` takes the agent's name; to open a file, use `Agent.from_file`")
         self._open(Recipe(native.Builder.named(name), **options))
 
     @classmethod
     def from_file(
-        cls, path: str | PathLike[str] = "agent.toml", **options: Unpack[AgentOptions]
+        cls, path: str | PathLike[str] = "agent.toml", **options: "Unpack[AgentOptions]"
     ) -> Self:
         """Opens an agent file and any `.env` beside it. Keywords go over the file's settings."""
         file = Path(path).absolute()
@@ -51,10 +53,21 @@ class Agent:
         self._key = object()
         self._release = weakref.finalize(self, process.release_agent, self._key)
         self._release.atexit = False
-        self._name = str(json.loads(self._native().describe())["agent"])
+        self._name = str(decode(self._native().describe())["agent"])
 
     def __repr__(self) -> str:
         return f"Agent({self._name!r})"
+
+    # An agent stands for its database and its servers, so a copy of it is the same agent.
+    # Frameworks copy their tools, and with them all that those refer to.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an `Agent` cannot be pickled; build it in each process, or before a fork")
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +86,7 @@ class Agent:
     @property
     def tools(self) -> list[ToolInfo]:
         """The tools that the model is offered now."""
-        return [load(ToolInfo, each) for each in json.loads(self._native().describe())["tools"]]
+        return [load(ToolInfo, each) for each in decode(self._native().describe())["tools"]]
 
     def check(self) -> None:
         """Raises if the model lacks its key, or if the database cannot be used."""
@@ -97,18 +110,8 @@ class Agent:
             state: `run` keys, or `session` keys that lie over the stored ones for each run.
             secrets: What each `{secret:NAME}` in a plugin's secrets stands for. None is stored.
         """
-        for name, value in {"id": id, "user": user}.items():
-            if not isinstance(value, str | None):
-                raise TypeError(f"a session's `{name}` is a str, not {type(value).__name__}")
-        for name, secret in (secrets or {}).items():
-            if not isinstance(secret, str):
-                raise TypeError(f"the secret `{name}` must be a str, not {type(secret).__name__}")
-        options = {
-            "user": user,
-            "context": context or {},
-            "state": state or {},
-            "secrets": secrets or {},
-        }
+        check_type("a session's `id`", id, str | None, "a str")
+        options = SessionOptions(user, context, state, secrets)
         return Session(self, self._native().new_session_id() if id is None else id, options)
 
     def stored(self, user: str | None = None) -> StoredState:
@@ -127,6 +130,7 @@ class Agent:
 
     def import_session(self, export: str | bytes, id: str | None = None) -> str:
         """Stores an export as a new session, under its own id or `id`, and returns that id."""
+        check_type("`export`", export, str | bytes, "an export's text")
         data = export.encode() if isinstance(export, str) else export
         return str(wait_for_json(self._native().import_session(data, id)))
 
@@ -136,6 +140,7 @@ class Agent:
 
     def prune(self, idle: timedelta) -> list[str]:
         """Deletes the sessions that have not changed for `idle`, and returns their ids."""
+        check_type("`idle`", idle, timedelta, "a `datetime.timedelta`")
         return list(wait_for_json(self._native().prune(idle)))
 
     def reload(self) -> bool:

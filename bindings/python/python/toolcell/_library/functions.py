@@ -1,7 +1,6 @@
 """Runs the Python functions that the host calls: trusted tools, hooks and models."""
 
 import inspect
-import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
@@ -14,17 +13,22 @@ from _toolcell.native import Builder, Invocation
 
 from .._errors import ToolError, explain
 from .._json import dumps
-from ..errors import TooLongError
+from .errors import TooLongError
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
     from concurrent.futures import Future
-
-logger = logging.getLogger("toolcell")
+    from logging import Logger
 
 # The host knows a function only by its number. The agent that has the function keeps it alive.
 _BY_NUMBER: WeakValueDictionary[int, "Function"] = WeakValueDictionary()
 _NUMBERS = count()
+
+
+def logger() -> "Logger":
+    import logging
+
+    return logging.getLogger("toolcell")
 
 
 class Function(ABC):
@@ -102,5 +106,5 @@ class FunctionCall:
             self._invocation.fail_as_too_long(explain(error))
             return
         if not isinstance(error, ToolError):
-            logger.error("%s raised an exception", function.description, exc_info=error)
+            logger().error("%s raised an exception", function.description, exc_info=error)
         self._invocation.fail(explain(error))

@@ -1,9 +1,8 @@
 """Hooks that run in this process."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from _toolcell.native import Builder, Invocation
 
@@ -14,6 +13,7 @@ from .functions import Function
 from .host import CallHost
 from .loading import load
 from .records import Attachment, Failure, Message
+from .values import decode
 
 HookPoint = Literal["before_run", "before_model", "before_call", "after_call", "after_run"]
 
@@ -71,6 +71,8 @@ def hook(
     """
     if not isinstance(on, str):
         raise TypeError('`hook` needs a point, as in `@hook("before_call")`')
+    if on not in get_args(HookPoint):
+        raise ValueError(f"`{on}` is not a hook point; use one of {', '.join(get_args(HookPoint))}")
 
     def define(function: Callable[[HookEvent], object]) -> Hook:
         return Hook(
@@ -86,7 +88,11 @@ def hook(
 
 
 class HookFunction(Function):
-    def __init__(self, given: Hook) -> None:
+    """A hook, as the host calls it."""
+
+    def __init__(self, given: object) -> None:
+        if not isinstance(given, Hook):
+            raise TypeError(f"{given!r} is not a hook; put `@hook(POINT)` on the function")
         super().__init__(f"a `{given.on}` hook", given.function)
         self._hook = given
 
@@ -98,4 +104,4 @@ class HookFunction(Function):
 
     def start(self, invocation: Invocation) -> object:
         active.set(CallHost(invocation))
-        return self._hook(load(HookEvent, json.loads(invocation.argument)))
+        return self._hook(load(HookEvent, decode(invocation.argument)))

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._json import dumps
 from .records import Pending
+from .values import check_type, encode
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,21 @@ Input = str | Approve | Reject | Resume
 def encode_input(given: Input) -> str:
     match given:
         case str():
-            return dumps({"message": given})
+            return encode("the message", {"message": given})
         case Approve():
-            return dumps({"approve": {"id": _id_of(given.call), "args": given.args}})
+            approval = {"id": _id_of(given.call), "args": given.args}
+            return encode("the arguments", {"approve": approval})
         case Reject():
-            return dumps({"reject": {"id": _id_of(given.call), "reason": given.reason}})
+            check_type("a rejection's `reason`", given.reason, str, "a str")
+            rejection = {"id": _id_of(given.call), "reason": given.reason}
+            return encode("the reason", {"reject": rejection})
         case Resume():
-            return dumps("resume")
+            return '"resume"'
     raise TypeError(
         f"a run takes a str, `Approve`, `Reject` or `Resume`, not {type(given).__name__}"
     )
 
 
 def _id_of(call: Pending | str) -> str:
+    check_type("the call to answer", call, Pending | str, "an item of `run.pending`, or its id")
     return call.id if isinstance(call, Pending) else call

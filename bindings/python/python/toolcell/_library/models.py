@@ -1,6 +1,5 @@
 """Models that are Python objects, and keys that a function supplies."""
 
-import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from .._errors import ToolError
 from .functions import Function
 from .loading import load
 from .records import Message, ToolCall, ToolInfo, Usage
+from .values import decode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +82,11 @@ class QueueModel:
 
 
 class ModelFunction(Function):
-    def __init__(self, model: Model) -> None:
+    """A model of the user's own, as the host calls it."""
+
+    def __init__(self, model: object) -> None:
+        if not isinstance(model, Model):
+            raise TypeError("a model of your own needs a `name` and a method `reply`")
         super().__init__(f"the model `{model.name}`", model.reply)
         self._model = model
 
@@ -90,11 +94,13 @@ class ModelFunction(Function):
         return builder.custom_model(self.number, self._model.name)
 
     def start(self, invocation: Invocation) -> object:
-        request = load(Request, json.loads(invocation.argument))
+        request = load(Request, decode(invocation.argument))
         return self._model.reply(request, invocation.send_text)
 
 
 class KeyFunction(Function):
+    """The function in `api_key`, as the host calls it."""
+
     def __init__(self, supply: Callable[[], object]) -> None:
         super().__init__("the function in `api_key`", supply)
         self._supply = supply

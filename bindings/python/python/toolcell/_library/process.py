@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from _toolcell import native
 
-from ..errors import ConflictError
+from .errors import ConflictError
 from .functions import FunctionCall, logger
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Process:
                 self._handle(*self._runtime.receive())
             except Exception:
                 # Every caller depends on this thread, so it goes on.
-                logger.exception("a message from the host was lost")
+                logger().exception("a message from the host was lost")
 
     def _handle(self, subject: str, number: int, payload: Any) -> None:
         match subject:
@@ -124,7 +124,7 @@ class Process:
                 if call := self._calls.pop(number, None):
                     call.release(was_answered=payload)
             case "log":
-                logger.log(number, "%s", payload)
+                logger().log(number, "%s", payload)
             case "progress":
                 self._show_progress(payload)
 
@@ -164,7 +164,7 @@ class Process:
         if doing == self._last_progress:
             return
         self._last_progress = doing
-        logger.info("%s", doing)
+        logger().info("%s", doing)
         if sys.stderr is not None and sys.stderr.isatty():
             print(f"toolcell: {doing}", file=sys.stderr)
 

@@ -10,61 +10,59 @@ from typing import Any
 
 from _toolcell import native
 
-from ..errors import ConfigError, NotFoundError
+from .errors import ConfigError, NotFoundError
 from .functions import Function
-from .hooks import Hook, HookFunction
-from .models import KeyFunction, Model, ModelFunction
 from .settings import encode_settings
-from .trusted import ToolFunction, Trusted
+from .values import check_type
 from .waiting import wait
 
 
 class Recipe:
+    """An agent's settings and functions. A forked child builds the agent again from these."""
+
     def __init__(
         self,
         builder: native.Builder,
         /,
         *,
-        tools: Iterable[Trusted | Callable[..., Any]] = (),
-        hooks: Iterable[Hook | Mapping[str, Any]] | None = (),
+        tools: Iterable[Any] = (),
+        hooks: Iterable[Any] | None = (),
         api_key: str | Callable[[], object] | None = None,
         log_requests: str | PathLike[str] | None = None,
         watch: bool = False,
         max_wait: timedelta | None = None,
         **settings: Any,
     ) -> None:
+        check_type("`tools`", tools, Iterable, "a list")
+        check_type("`hooks`", hooks, Iterable | None, "a list")
+        check_type("`max_wait`", max_wait, timedelta | None, "a `datetime.timedelta`")
         # The encoded settings of each plugin that was loaded or unloaded later.
         self.plugin_changes: dict[str, str] = {}
-        if not isinstance(max_wait, timedelta | None):
-            raise TypeError("`max_wait` is a `datetime.timedelta`")
         self._watch = watch
         self._max_wait = max_wait
-        self._functions: list[Function] = [ToolFunction(each) for each in tools]
-
-        descriptions = Counter(function.description for function in self._functions)
-        for description, count in descriptions.items():
-            if count > 1:
-                raise ConfigError(f"`tools` has {description} twice; use `@tool(name=...)` on one")
+        self._functions = _tool_functions(tools) if tools else []
 
         if hooks is None:
             settings["hooks"] = None
         for each in hooks or ():
-            if isinstance(each, Hook):
-                self._functions.append(HookFunction(each))
-            elif isinstance(each, Mapping):
+            if isinstance(each, Mapping):
                 settings.setdefault("hooks", []).append(each)
             else:
-                raise TypeError(f"{each!r} is not a hook; put `@hook(POINT)` on the function")
+                from .hooks import HookFunction
+
+                self._functions.append(HookFunction(each))
 
         model = settings.get("model")
         if isinstance(model, str):
             builder = builder.choose_model(settings.pop("model"))
-        elif isinstance(model, Model):
-            self._functions.append(ModelFunction(settings.pop("model")))
         elif not isinstance(model, Mapping | None):
-            raise TypeError("a model of your own needs a `name` and a method `reply`")
+            from .models import ModelFunction
+
+            self._functions.append(ModelFunction(settings.pop("model")))
 
         if callable(api_key):
+            from .models import KeyFunction
+
             self._functions.append(KeyFunction(api_key))
         elif api_key is not None:
             builder = builder.api_key(api_key)
@@ -84,3 +82,13 @@ class Recipe:
             with suppress(NotFoundError):
                 wait(agent.change_plugin(name, settings))
         return agent
+
+
+def _tool_functions(tools: Iterable[Any]) -> list[Function]:
+    from .trusted import ToolFunction
+
+    functions: list[Function] = [ToolFunction(each) for each in tools]
+    for description, count in Counter(each.description for each in functions).items():
+        if count > 1:
+            raise ConfigError(f"`tools` has {description} twice; use `@tool(name=...)` on one")
+    return functions

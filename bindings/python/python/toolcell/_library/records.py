@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar, cast
 
-from ..errors import RunError
+from .errors import RunError
 
 Output = TypeVar("Output")
 

@@ -1,35 +1,63 @@
 """A handle on one conversation."""
 
-import json
 from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from dataclasses import is_dataclass
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from _toolcell import native
 
-from .._json import dumps
-from ..events import Done, Event
 from .inputs import Approve, Input, Reject, Resume, encode_input
 from .loading import load
 from .output import OutputType
+from .process import Turn
 from .records import CallOutcome, Pending, Replayed, Run, Transcript
 from .stored import StoredState
+from .values import check_type, decode, encode
 from .waiting import Message, afollow, async_wait, follow, wait, wait_for_json
 
 if TYPE_CHECKING:
+    from ..events import Event
     from .agent import Agent
 
 T = TypeVar("T")
 
-_EVENTS = {event.kind: event for event in Event.__subclasses__()}
+_Attachment = str | PathLike[str] | bytes | tuple[str, bytes]
 
 
 class RunOptions(TypedDict, total=False):
-    attachments: Sequence[str | PathLike[str] | bytes | tuple[str, bytes]]
+    attachments: Sequence[_Attachment]
     """Images and PDFs for the message. Each is a path, bytes, or a name and bytes."""
     idempotency_key: str | None
     """The same message, sent again with this key, gives the earlier run."""
+
+
+class SessionOptions:
+    """What a session's runs are given, checked and encoded once."""
+
+    def __init__(
+        self,
+        user: str | None,
+        context: object,
+        state: Mapping[str, object] | None,
+        secrets: Mapping[str, str] | None,
+    ) -> None:
+        check_type("a session's `user`", user, str | None, "a str")
+        check_type("a session's `state`", state, Mapping | None, "a dict")
+        check_type("a session's `secrets`", secrets, Mapping | None, "a dict")
+        if not (is_dataclass(context) or hasattr(context, "model_dump")):
+            check_type("a session's `context`", context, Mapping | None, "a dict or a dataclass")
+        for name, secret in (secrets or {}).items():
+            check_type(f"the secret `{name}`", secret, str, "a str")
+        options = {
+            "user": user,
+            "context": context or {},
+            "state": state or {},
+            "secrets": secrets or {},
+        }
+        self.user = user
+        self.encoded = encode("the session's context and state", options)
 
 
 class Session:
@@ -43,13 +71,12 @@ class Session:
         stored: Its stored keys, and those of its user and the app.
     """
 
-    def __init__(self, agent: "Agent", id: str, options: Mapping[str, Any]) -> None:
+    def __init__(self, agent: "Agent", id: str, options: SessionOptions) -> None:
         self.id = id
         self._agent = agent
         self._options = options
-        # Names the session's turn, if a coroutine may hold it. See `Process.start`.
-        self._turn = (agent, id) if agent._recipe.has_coroutines else None
-        self.stored = StoredState(lambda: agent._native().stored(id, options["user"]), self._turn)
+        self._turn: Turn = (agent, id) if agent._recipe.has_coroutines else None
+        self.stored = StoredState(lambda: agent._native().stored(id, options.user), self._turn)
 
     def __repr__(self) -> str:
         return f"Session({self.id!r})"
@@ -90,7 +117,7 @@ class Session:
 
     def stream(
         self, input: Input, *, output: Any = None, **options: Unpack[RunOptions]
-    ) -> Generator[Event, None, None]:
+    ) -> Generator["Event", None, None]:
         """As `run`, with each event as it happens, and last `Done`. Closing it cancels the run."""
         typed = OutputType(output)
         operation = self._run(input, typed, options, events=True)
@@ -98,7 +125,7 @@ class Session:
 
     def astream(
         self, input: Input, *, output: Any = None, **options: Unpack[RunOptions]
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator["Event", None]:
         typed = OutputType(output)
         operation = self._run(input, typed, options, events=True)
         return afollow(operation, self._turn, partial(self._event, typed))
@@ -207,7 +234,7 @@ class Session:
         wait(self._native().delete(), self._turn)
 
     def _native(self) -> native.Session:
-        return self._agent._native().session(self.id, dumps(self._options))
+        return self._agent._native().session(self.id, self._options.encoded)
 
     def _run(
         self, input: Input, typed: OutputType, options: RunOptions, *, events: bool
@@ -215,18 +242,32 @@ class Session:
         if unknown := options.keys() - RunOptions.__optional_keys__:
             known = "output, attachments or idempotency_key"
             raise TypeError(f"a run has no option `{min(unknown)}`; use {known}")
-        attachments = options.get("attachments", [])
-        if isinstance(attachments, str | bytes | PathLike):
-            raise TypeError("`attachments` is a list; put the file in one")
+        attachments = _attachments(options.get("attachments") or [])
         key = options.get("idempotency_key")
-        return self._native().run(encode_input(input), typed.schema, key, [*attachments], events)
+        return self._native().run(encode_input(input), typed.schema, key, attachments, events)
 
-    def _event(self, typed: OutputType, message: Message) -> Event:
+    def _event(self, typed: OutputType, message: Message) -> "Event":
+        from .. import events
+
         subject, payload = message
         if subject == "done":
-            return Done(typed.load_run(payload))
+            return events.Done(typed.load_run(payload))
         kind, fields = payload
-        return load(_EVENTS[kind], {"session": self.id, **json.loads(fields)})
+        return load(events._BY_KIND[kind], {"session": self.id, **decode(fields)})
+
+
+def _attachments(given: Sequence[_Attachment]) -> list[_Attachment]:
+    if isinstance(given, str | bytes | PathLike):
+        raise TypeError("`attachments` is a list; put the file in one")
+    attachments = list(given)
+    for each in attachments:
+        match each:
+            case str() | PathLike() | bytes() | bytearray() | tuple([str(), bytes() | bytearray()]):
+                pass
+            case _:
+                wanted = "a path, bytes, or a tuple of a name and bytes"
+                raise TypeError(f"an attachment is {wanted}, not {type(each).__name__}")
+    return attachments
 
 
 def _call_request(
@@ -238,6 +279,10 @@ def _call_request(
     reject: str | None,
     answering: str | None,
 ) -> str:
+    check_type("a call's `tool`", tool, str, "the tool's name")
+    check_type("a call's `approve`", approve, bool | Mapping, "a bool, or a dict of arguments")
+    for name, text in {"id": id, "run": run, "reject": reject, "answering": answering}.items():
+        check_type(f"a call's `{name}`", text, str | None, "a str")
     approved_args = approve if isinstance(approve, Mapping) else None
     if reject is not None and approve is not False:
         raise TypeError("a call is approved or rejected; give `approve` or `reject`, not both")
@@ -251,10 +296,10 @@ def _call_request(
         "reject": reject,
         "answering": answering,
     }
-    return dumps(request)
+    return encode("the arguments", request)
 
 
 def _outcome(outcome: str, text: str) -> CallOutcome:
-    fields = json.loads(outcome)
+    fields = decode(outcome)
     call = None if fields["status"] == "waiting" else fields
     return load(CallOutcome, {**fields, "call": call, "text": text})

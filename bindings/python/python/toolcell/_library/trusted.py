@@ -32,6 +32,8 @@ class Trusted:
 
 
 class ToolFunction(Function):
+    """A trusted tool, as the host calls it."""
+
     def __init__(self, given: Trusted | Callable[..., Any]) -> None:
         self._terms = given if isinstance(given, Trusted) else Trusted(given)
         body = self._terms.tool

@@ -3,7 +3,6 @@
 A caller who leaves early, by Ctrl-C, by cancellation or by closing a stream, cancels the operation.
 """
 
-import json
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import aclosing, suppress
 from operator import itemgetter
@@ -14,6 +13,7 @@ from _toolcell.native import Operation
 
 from . import process
 from .process import Turn
+from .values import decode
 
 Message = tuple[str, Any]
 T = TypeVar("T")
@@ -72,7 +72,7 @@ async def async_wait(operation: Operation, turn: Turn = None) -> Any:
 
 
 def wait_for_json(operation: Operation, turn: Turn = None) -> Any:
-    return json.loads(wait(operation, turn))
+    return decode(wait(operation, turn))
 
 
 def _unless_failed(message: Message) -> Message:

@@ -49,6 +49,10 @@ class RunError(Error):
     """A run ended without the output that was asked for."""
 
 
+# Tracebacks and pickles name each class as it is imported.
+for _class in (Error, *Error.__subclasses__(), TooLongError):
+    _class.__module__ = "toolcell"
+
 _BY_KIND: dict[str, type[Error]] = {
     "config": ConfigError,
     "invalid": InvalidError,
@@ -64,6 +68,6 @@ _BY_KIND: dict[str, type[Error]] = {
 }
 
 
-def _of_kind(kind: str, text: str) -> Error:
+def of_kind(kind: str, text: str) -> Error:
     """The native half calls this with each of the host's errors."""
     return _BY_KIND.get(kind, Error)(text)
