@@ -6,6 +6,7 @@ import json
 import shutil
 
 import pytest
+from agno.db.in_memory import InMemoryDb
 from agno.db.sqlite import SqliteDb
 from agno.media import Image
 from agno.team import Team
@@ -146,4 +147,23 @@ def test_a_call_that_agno_did_not_confirm_is_refused(agent, model):
     assert "nobody can be asked" in loop.say([APPLE], [remove("apple")])[-1]
     with pytest.raises(Exception, match="nobody can be asked"):
         call_by_hand(tools(agent, session="s1"), *remove("apple"))
+    assert agent.session("s1").get("cart") == {"apple": 1}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_team_members_call_is_confirmed_through_the_team(agent, model, is_async):
+    def invoke(method, *args, **options):
+        if is_async:
+            return wait(getattr(team, f"a{method}")(*args, **options))
+        return getattr(team, method)(*args, **options)
+
+    member = Agno(agent, model).assistant
+    member.id, member.db, member.add_history_to_context = "clerk", None, False
+    team = Team(members=[member], model=member.model, db=InMemoryDb(), telemetry=False)
+    task = plan([APPLE, APPLE], [("remove_item", {"item": "apple", "quantity": 1})])
+    delegate = ("delegate_task_to_member", {"member_id": "clerk", "task": task})
+    run = invoke("run", plan([delegate]), session_id="s1")
+    assert agent.session("s1").get("cart") == {"apple": 2}
+    run.active_requirements[0].confirm()
+    assert not invoke("continue_run", run).is_paused
     assert agent.session("s1").get("cart") == {"apple": 1}

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from loops import LOOPS, Agno, LangGraphAsync, wait
+from loops import LOOPS, Agno, wait
 from shop import APPLE, VIEW, ops, post, remove
 
 from toolcell import hook, tool
@@ -165,9 +165,6 @@ def test_each_answer_goes_to_its_own_call(loop, agent):
         return {"approve": True} if args["item"] in ("fig", "lime") else {"reject": "no"}
 
     loop.say([APPLE, *map(remove, items)], person=person)
-    if isinstance(loop, LangGraphAsync):
-        # Its node ends at the first question, and may be resumed before another answer is stored.
-        shown = list(set(shown))
     assert sorted(shown) == items
     # The call beside them ran once, however often its node did.
     assert agent.session("s1").get("cart") == {"apple": 1, "kiwi": 1, "pear": 1}

@@ -1,5 +1,7 @@
 """What is particular to LangChain and LangGraph."""
 
+import asyncio
+import copy
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -12,11 +14,11 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy, interrupt
-from loops import LangChain, LangGraph, chat_model, graph_of, thread, told, wait
+from loops import LangChain, LangGraph, LangGraphAsync, chat_model, graph_of, thread, told, wait
 from servers import plan
 from shop import APPLE, ops, post, remove
 
-from toolcell import InvalidError
+from toolcell import InvalidError, Trusted
 from toolcell.langchain import tools
 
 RETRY = RetryPolicy(initial_interval=0, jitter=False)
@@ -214,3 +216,74 @@ def test_a_call_that_needs_approval_is_refused_where_nobody_can_be_asked(agent, 
     assert "nobody can be asked" in told(state)[-1]
     assert "nobody can be asked" in named(tools(agent), "remove_item").invoke({"item": "apple"}, S1)
     assert agent.session("s1").get("cart") == {"apple": 1}
+
+
+def test_an_async_node_asks_only_once_its_other_calls_have_ended(make, model):
+    paid = []
+
+    async def pay(amount: int) -> None:
+        await asyncio.sleep(0.1)
+        paid.append(amount)
+
+    def person(tool, args):
+        seen.append((args["amount"], list(paid)))
+        return {"approve": True}
+
+    seen = []
+    # Each call has a session of its own, so that none waits for another's turn.
+    loop = LangGraphAsync(
+        make(tools=[Trusted(pay, approve=True)]), model, session=lambda run: run.tool_call_id
+    )
+    loop.say([("pay", {"amount": 1}), ("pay", {"amount": 2})], person=person)
+    first, second = paid
+    assert seen == [(first, []), (second, [first])]
+
+
+def test_a_plain_answer_does_not_approve_a_call_that_was_never_shown(agent, model):
+    graph = create_agent(
+        chat_model(model), tools(agent), checkpointer=InMemorySaver(), interrupt_before=["tools"]
+    )
+    agent.session("s1").call(*APPLE)
+    graph.invoke(asking([remove("apple")]), S1)
+    [question] = graph.invoke(Command(resume=True), S1)["__interrupt__"]
+    assert question.value["tool"] == "remove_item"
+    assert agent.session("s1").get("cart") == {"apple": 1}
+
+
+def test_the_answer_to_the_nodes_own_question_is_not_an_approval(agent, model):
+    offered = tools(agent)
+
+    def node(state):
+        interrupt("Shall I begin?")
+        return ToolNode(offered).invoke(state)
+
+    agent.session("s1").call(*APPLE)
+    graph = graph_of(model, offered, node).compile(checkpointer=InMemorySaver())
+    graph.invoke(asking([remove("apple")]), S1)
+    [question] = graph.invoke(Command(resume=True), S1)["__interrupt__"]
+    # The checkpoint still holds that `True`.
+    assert graph.invoke(None, S1)["__interrupt__"] == [question]
+    assert told(graph.invoke(Command(resume={question.id: True}), S1)) == ["{}"]
+
+
+def test_a_plain_answer_in_a_subgraph_approves_nothing(agent, model):
+    builder = StateGraph(MessagesState)
+    builder.add_node("shop", create_agent(chat_model(model), tools=tools(agent)))
+    builder.add_edge(START, "shop")
+    graph = builder.compile(checkpointer=InMemorySaver())
+    one = ("remove_item", {"item": "apple", "quantity": 1})
+    [first] = graph.invoke(asking([APPLE, APPLE], [one], [one]), S1)["__interrupt__"]
+    assert graph.invoke(Command(resume=True), S1)["__interrupt__"] == [first]
+    [second] = graph.invoke(Command(resume={first.id: True}), S1)["__interrupt__"]
+    # The parent's checkpoint still holds the plain answer.
+    assert graph.invoke(None, S1)["__interrupt__"] == [second]
+    assert agent.session("s1").get("cart") == {"apple": 1}
+
+
+def test_a_copy_of_a_tool_shares_the_agent_and_the_options(make):
+    agent, context = make(db=":memory:", context={"tenant": {}}), {}
+    copied = copy.deepcopy(named(tools(agent, context=context), "ops"))
+    context["tenant"] = "acme"
+    _, args = ops({"get": "context:tenant"}, {"set": "seen", "value": True})
+    assert "acme" in copied.invoke(args, S1)
+    assert agent.session("s1").get("seen") is True

@@ -5,12 +5,12 @@ import json
 import threading
 
 import pytest
-from llama_index.core.agent.workflow import ReActAgent, ToolCallResult
+from llama_index.core.agent.workflow import FunctionAgent, ReActAgent, ToolCallResult
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer
 from loops import LlamaIndex, llamaindex_model, wait
 from servers import plan
-from shop import APPLE, ops, post, remove
+from shop import APPLE, VIEW, ops, post, remove
 from workflows import Context
 from workflows.events import HumanResponseEvent, InputRequiredEvent
 
@@ -174,3 +174,30 @@ def test_the_synchronous_api_needs_a_session_and_cannot_ask(agent, model):
     assert agent.session("s1").get("cart") == {"apple": 2}
     with pytest.raises(InvalidError, match="give `session`"):
         tools(agent)[0](item="apple")
+
+
+def test_copies_of_a_saved_context_make_their_own_calls_for_other_messages(agent, model):
+    workflow = LlamaIndex(agent, model, session="s1").workflow
+    ctx = Context(workflow)
+    say(workflow, [APPLE], ctx=ctx)
+    saved = ctx.to_dict()
+    assert say(workflow, [APPLE], ctx=restored(workflow, saved)) == ['{"apple":2}']
+    assert say(workflow, [APPLE], [VIEW], ctx=restored(workflow, saved)) == ['{"apple":3}'] * 2
+
+
+def test_a_tool_that_asks_a_question_of_its_own_can_call_one(agent, model):
+    add = next(each for each in tools(agent, session="s1") if each.metadata.name == "add_item")
+
+    async def ask_and_add(ctx: Context) -> str:
+        question = InputRequiredEvent(prefix="Which fruit?")
+        answer = await ctx.wait_for_event(HumanResponseEvent, waiter_event=question)
+        return str(await add.acall(item=answer.response))
+
+    async def run():
+        workflow = FunctionAgent(llm=llamaindex_model(model), tools=[ask_and_add])
+        handler = workflow.run(user_msg=plan([("ask_and_add", {})]))
+        await questions(handler, 1)
+        handler.ctx.send_event(HumanResponseEvent(response="fig"))
+        return json.loads(str(await handler))
+
+    assert wait(run()) == ['{"fig":1}']

@@ -1,14 +1,15 @@
 """What the adapters share: finding the session, naming a call, and seeing it through approval."""
 
+import asyncio
 import copy
 import hashlib
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 from uuid import UUID, uuid4
 
-from . import Agent, CallOutcome, InvalidError, Pending, Session, ToolInfo
+from . import Agent, CallOutcome, InvalidError, Session, ToolInfo
 
 Source = TypeVar("Source")
 Value = TypeVar("Value")
@@ -28,6 +29,10 @@ class Options(Generic[Source]):
     user: Option[Any, Source]
     context: Option[Any, Source]
     secrets: Option[Any, Source]
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """A framework may copy its tools, but must not copy a secrets store along with them."""
+        return self
 
     def resolve(self, source: Source) -> dict[str, Any]:
         """Gives the value of each option that was set."""
@@ -111,6 +116,19 @@ NOBODY_TO_ASK = Answer(reject="this call needs a person's approval, and nobody c
 
 
 @dataclass(frozen=True)
+class Media:
+    """An image or a PDF that a tool returned."""
+
+    name: str
+    media_type: str
+    data: bytes
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+
+@dataclass(frozen=True)
 class Request:
     """One call that a framework's model asked for."""
 
@@ -120,25 +138,46 @@ class Request:
     id: str
     run: str | None
 
-    def call(self, ask: Callable[[Pending], Answer]) -> CallOutcome:
-        """Makes the call. `ask` may raise to pause it; the same request continues it later."""
+    def call(self, ask: Callable[[CallOutcome], Answer | None]) -> CallOutcome:
+        """Makes the call. Each time that it waits for approval, `ask` is given its outcome so far.
+
+        `ask` may raise, or give `None`, to leave it waiting. The same request continues it later.
+        """
         outcome = self.session.call(self.tool, self.args, id=self.id, run=self.run)
         while outcome.status == "waiting":
-            pending = outcome.pending[0]
-            answered = self._answered(pending, ask(pending))
-            outcome = self.session.call(self.tool, self.args, **answered)
+            answer = ask(outcome)
+            if answer is None:
+                break
+            outcome = self.session.call(self.tool, self.args, **self._answered(outcome, answer))
         return outcome
 
-    async def acall(self, ask: Callable[[Pending], Answer | Awaitable[Answer]]) -> CallOutcome:
+    async def acall(
+        self, ask: Callable[[CallOutcome], Answer | Awaitable[Answer] | None]
+    ) -> CallOutcome:
         outcome = await self.session.acall(self.tool, self.args, id=self.id, run=self.run)
         while outcome.status == "waiting":
-            pending = outcome.pending[0]
-            answer = ask(pending)
+            answer = ask(outcome)
             if inspect.isawaitable(answer):
                 answer = await answer
-            answered = self._answered(pending, answer)
+            if answer is None:
+                break
+            answered = self._answered(outcome, answer)
             outcome = await self.session.acall(self.tool, self.args, **answered)
         return outcome
 
-    def _answered(self, pending: Pending, answer: Answer) -> dict[str, Any]:
-        return {"id": self.id, "run": self.run, "answering": pending.id, **vars(answer)}
+    def media(self, outcome: CallOutcome) -> list[Media]:
+        """Gives the call's attachments, without those that no model could use."""
+        attachments = [] if outcome.call is None else outcome.call.attachments
+        return [
+            Media(each.name or each.id, each.media_type, self.session.attachment(each.id))
+            for each in attachments
+            if each.unusable is None
+        ]
+
+    async def amedia(self, outcome: CallOutcome) -> list[Media]:
+        if outcome.call is None or not outcome.call.attachments:
+            return []
+        return await asyncio.to_thread(self.media, outcome)
+
+    def _answered(self, waiting: CallOutcome, answer: Answer) -> dict[str, Any]:
+        return {"id": self.id, "run": self.run, "answering": waiting.pending[0].id, **vars(answer)}

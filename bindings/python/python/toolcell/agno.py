@@ -8,27 +8,36 @@ assistant.run("Add 2 apples.", session_id="s1", user_id="ada")
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, Self
 
-from agno.exceptions import AgentRunException
-from agno.models.message import Message
-from agno.run import RunContext
-from agno.tools import Toolkit
-from agno.tools.function import Function, FunctionCall
-
-from . import Agent, CallOutcome, Pending, ToolInfo
+from . import Agent, CallOutcome, InvalidError, Session, ToolInfo
 from ._adapters import (
     NOBODY_TO_ASK,
     Answer,
+    Media,
     Option,
     Options,
     Request,
+    digest,
     joined_id,
     new_id,
     open_session,
     schema_of,
 )
+from ._extras import importing
+
+with importing("agno"):
+    from agno.agent import Agent as Assistant
+    from agno.exceptions import AgentRunException
+    from agno.media import File, Image
+    from agno.models.message import Message
+    from agno.run import RunContext
+    from agno.team import Team
+    from agno.tools import Toolkit
+    from agno.tools.function import Function, FunctionCall, ToolResult
 
 __all__ = ["tools"]
 
@@ -42,6 +51,33 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 """Agno replaces an argument that is one of these strings with the value."""
 
 
+_SCRIPT_TOOL = "run_python"
+
+_CONTINUE_TOOL = ToolInfo(
+    name="continue_python",
+    description=(
+        f"Ask a person to approve the call at which a script of `{_SCRIPT_TOOL}` waits, and then "
+        "run the rest of the script. Use it only with the arguments that the script's result gave."
+    ),
+    input_schema={
+        "type": "object",
+        "properties": {
+            "tool": {"type": "string"},
+            "args": {"type": "object"},
+            "ticket": {"type": "string"},
+        },
+        "required": ["tool", "args", "ticket"],
+        "additionalProperties": False,
+    },
+    output_schema=None,
+    reads=[],
+    writes=[],
+    origins=[],
+    annotations=None,
+    approve=True,
+)
+
+
 def tools(
     agent: Agent,
     *,
@@ -49,11 +85,13 @@ def tools(
     user: Option[str, RunContext] = None,
     context: Option[Mapping[str, Any], RunContext] = None,
     secrets: Option[Mapping[str, str], RunContext] = None,
+    attachments: bool = False,
+    script_approvals: bool = True,
 ) -> list[Toolkit]:
     """Gives the agent's tools, for an Agno `Agent` or `Team`.
 
-    Each is a toolkit of one tool, because only a toolkit can serve both `run` and `arun`. Each
-    option is a value, or a function of the call's `RunContext`.
+    Each is a toolkit with its name, because only a toolkit can serve both `run` and `arun`. Each of
+    the first four options is a value, or a function of the call's `RunContext`.
 
     Args:
         agent: Whose tools, grants, hooks and database are used.
@@ -61,87 +99,201 @@ def tools(
         user: By default, the run's `user_id`.
         context: The values of the agent's `context` scope.
         secrets: The values of its `{secret:NAME}` placeholders.
+        attachments: Whether the model is sent a tool's images and PDFs.
+        script_approvals: Whether a script's call can wait for approval. The model is then shown
+            its arguments, and asks for it with the tool `continue_python`. If not, it is rejected.
     """
     options: Options[RunContext] = Options(session, user, context, secrets)
-    return [_Tool(agent, info, options) for info in agent.tools]
+    toolkits = []
+    for info in agent.tools:
+        toolkit = Toolkit(name=info.name)
+        may_wait = script_approvals and info.name == _SCRIPT_TOOL
+        _Tool(agent, info, options, attachments, may_wait).add_to(toolkit)
+        if may_wait:
+            _ContinueTool(agent, _CONTINUE_TOOL, options, attachments, may_wait).add_to(toolkit)
+        toolkits.append(toolkit)
+    return toolkits
 
 
-class _Tool(Toolkit):
-    def __init__(self, agent: Agent, info: ToolInfo, options: Options[RunContext]) -> None:
-        super().__init__(name=info.name)
-        self._agent = agent
-        self._options = options
-        self.functions[info.name] = _function(info, self._run)
-        self.async_functions[info.name] = _function(info, self._arun)
-
-    # Agno injects by the names in a signature. These take the run under its reserved name, so an
-    # argument named `agent`, `team`, `images`, `files` or `run_context` stays the model's.
-    def _run(self, /, _agno_run_context: Any, fc: Any, **args: Any) -> str:
-        call = self._prepare(args, _agno_run_context, fc, [])
-        return _response(call.request.call(call.ask))
-
-    async def _arun(self, /, _agno_agent: Any, _agno_run_context: Any, fc: Any, **args: Any) -> str:
-        paused = await _paused_messages(_agno_agent, _agno_run_context, fc)
-        call = self._prepare(args, _agno_run_context, fc, paused)
-        return _response(await call.request.acall(call.ask))
-
-    def _prepare(
-        self, args: dict[str, Any], run: RunContext | None, fc: object, paused: list[Message]
-    ) -> "_Call":
-        run = run or RunContext(run_id=new_id(), session_id="", messages=[])
-        defaults = {"session": run.session_id, "user": run.user_id}
-        session = open_session(self._agent, defaults | self._options.resolve(run), _ADVICE)
-        run_id = joined_id(run.run_id)
-        if not isinstance(fc, FunctionCall):
-            # The tool has an argument of this name, and Agno gave that in place of the call.
-            request = Request(session, self.name, args | {"fc": fc}, new_id(), run_id)
-            return _Call(request, is_confirmed=False)
-
-        message = _message_that_called(run.messages or paused, fc)
-        if message is not None:
-            args = _with_words_restored(args, message, fc)
-        # Agno's loop runs a function that requires confirmation only after it has been given.
-        is_from_loop = message is not None or (run.messages is None and fc.call_id is not None)
-        request = Request(session, self.name, args, _lasting_id(run, message, fc), run_id)
-        return _Call(request, is_confirmed=is_from_loop and bool(fc.function.requires_confirmation))
-
-
-@dataclass(frozen=True)
-class _Call:
-    """A request, and whether a person has confirmed it."""
+class _Call(NamedTuple):
+    """A request, and what answers it when it waits for approval."""
 
     request: Request
-    is_confirmed: bool
+    ask: Callable[[CallOutcome], Answer | None]
 
-    def ask(self, pending: Pending) -> Answer:
+
+@dataclass(frozen=True, eq=False)
+class _Tool:
+    agent: Agent
+    info: ToolInfo
+    options: Options[RunContext]
+    sends_media: bool
+    may_wait: bool
+    """Whether it is a script whose calls can be left waiting for `_ContinueTool`."""
+
+    def add_to(self, toolkit: Toolkit) -> None:
+        toolkit.functions[self.info.name] = self._function(self._run)
+        toolkit.async_functions[self.info.name] = self._function(self._arun)
+
+    def _function(self, entrypoint: Callable[..., Any]) -> Function:
+        return Function(
+            name=self.info.name,
+            description=self.info.description,
+            parameters=schema_of(self.info),
+            entrypoint=entrypoint,
+            requires_confirmation=self.info.approve,
+            # Without these two, Agno rewrites the schema's `required` and `additionalProperties`.
+            skip_entrypoint_processing=True,
+            strict=False,
+        )
+
+    # Agno injects by a parameter's name or by its type. These use the types, so an argument named
+    # `agent`, `team`, `images`, `files` or `run_context` stays the model's.
+    def _run(self, /, toolcell_run: RunContext | None, fc: Any, **args: Any) -> str | ToolResult:
+        run = toolcell_run or _no_run()
+        request, ask = self._prepare(args, run, fc, run.messages or [])
+        outcome = request.call(ask)
+        return _response(request, outcome, request.media(outcome) if self.sends_media else [])
+
+    async def _arun(
+        self,
+        /,
+        toolcell_run: RunContext | None,
+        toolcell_owner: Assistant | Team | None,
+        fc: Any,
+        **args: Any,
+    ) -> str | ToolResult:
+        run = toolcell_run or _no_run()
+        messages = run.messages or await _paused_messages(toolcell_owner, run, fc)
+        request, ask = self._prepare(args, run, fc, messages)
+        outcome = await request.acall(ask)
+        media = await request.amedia(outcome) if self.sends_media else []
+        return _response(request, outcome, media)
+
+    def _session(self, run: RunContext) -> Session:
+        defaults = {"session": run.session_id, "user": run.user_id}
+        return open_session(self.agent, defaults | self.options.resolve(run), _ADVICE)
+
+    def _prepare(
+        self, args: dict[str, Any], run: RunContext, fc: object, messages: list[Message]
+    ) -> _Call:
+        session, name, run_id = self._session(run), self.info.name, joined_id(run.run_id)
+        if not isinstance(fc, FunctionCall):
+            # The tool has an argument of this name, and Agno gave that in place of the call.
+            request = Request(session, name, args | {"fc": fc}, new_id(), run_id)
+            return _Call(request, _nobody_to_ask)
+
+        message = _message_that_called(messages, fc)
+        if message is not None:
+            args = _with_words_restored(args, message, fc)
+        request = Request(session, name, args, _lasting_id(run, message, fc), run_id)
+        # A run that `acontinue_run` continued has no messages.
+        is_from_loop = message is not None or (run.messages is None and fc.call_id is not None)
+        if not is_from_loop:
+            return _Call(request, _nobody_to_ask)
+
+        # Agno's loop runs a function that requires confirmation only after it has been given.
+        is_confirmed = bool(fc.function.requires_confirmation)
+        return _Call(request, partial(self._ask, request, is_confirmed))
+
+    def _ask(self, request: Request, is_confirmed: bool, waiting: CallOutcome) -> Answer | None:
         """Agno can ask only before a tool starts, so its confirmation is all that there is."""
-        if not self.is_confirmed:
+        pending = waiting.pending[0]
+        if pending.tool != request.tool:
+            return None if self.may_wait else NOBODY_TO_ASK
+        if not is_confirmed:
             return NOBODY_TO_ASK
-        if (pending.tool, pending.args) != (self.request.tool, self.request.args):
-            return _CHANGED
-        return Answer(approve=True)
+        return Answer(approve=True) if pending.args == request.args else _CHANGED
 
 
-def _function(info: ToolInfo, entrypoint: Callable[..., Any]) -> Function:
-    return Function(
-        name=info.name,
-        description=info.description,
-        parameters=schema_of(info),
-        entrypoint=entrypoint,
-        requires_confirmation=info.approve,
-        # Without these two, Agno rewrites the schema's `required` and `additionalProperties`.
-        skip_entrypoint_processing=True,
-        strict=False,
-    )
+class _ContinueTool(_Tool):
+    """Approves the call at which a script waits, and so continues the script.
+
+    Agno cannot pause a tool that has started. So a script that waits tells the model to call this
+    tool, which needs confirmation, with the waiting call as its arguments. Only what the person
+    then confirms is run, whatever the model copied.
+    """
+
+    def _prepare(
+        self, args: dict[str, Any], run: RunContext, fc: object, messages: list[Message]
+    ) -> _Call:
+        match args:
+            case {"tool": str(tool), "args": dict(confirmed_args), "ticket": str(text)}:
+                ticket = _Ticket.parse(text)
+            case _:
+                raise InvalidError("give `tool`, `args` and `ticket` as the script's result did")
+        script = ticket.find_script(messages)
+        session, run_id = self._session(run), joined_id(run.run_id)
+        request = Request(session, _SCRIPT_TOOL, script, ticket.call_id, run_id)
+        if not (isinstance(fc, FunctionCall) and fc.function.requires_confirmation):
+            return _Call(request, _nobody_to_ask)
+
+        def ask(waiting: CallOutcome) -> Answer | None:
+            pending = waiting.pending[0]
+            if ticket != _Ticket.of(request, waiting) or tool != pending.tool:
+                return None
+            return Answer(approve=True if pending.args == confirmed_args else confirmed_args)
+
+        return _Call(request, ask)
 
 
-async def _paused_messages(assistant: Any, run: RunContext | None, fc: object) -> list[Message]:
+class _Ticket(NamedTuple):
+    """Names one question of one script, in a text that is short enough for a model to copy."""
+
+    call_id: str
+    script_digest: str
+    question_digest: str
+
+    @classmethod
+    def of(cls, request: Request, waiting: CallOutcome) -> Self:
+        script_digest = _short_digest(request.id, request.args)
+        return cls(request.id, script_digest, _short_digest(waiting.pending[0].id))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        parts = text.rsplit("#", 2)
+        if len(parts) != 3:
+            raise InvalidError("give `ticket` exactly as the script's result did")
+        return cls(*parts)
+
+    def __str__(self) -> str:
+        return "#".join(self)
+
+    def find_script(self, messages: list[Message]) -> dict[str, Any]:
+        """Gives the arguments with which the model began the script."""
+        for message in reversed(messages):
+            for call in message.tool_calls or []:
+                args = _arguments_of(call)
+                if _short_digest(self.call_id, args) == self.script_digest:
+                    return args
+        raise InvalidError(
+            "no script in this conversation has that `ticket`; either it was not copied exactly, "
+            "or the program called `acontinue_run` on an Agno agent that has no `db`"
+        )
+
+
+def _short_digest(*values: object) -> str:
+    return digest(values)[:8]
+
+
+def _nobody_to_ask(waiting: CallOutcome) -> Answer:
+    return NOBODY_TO_ASK
+
+
+def _no_run() -> RunContext:
+    """Stands in for the run, when a program executes the function itself."""
+    return RunContext(run_id=new_id(), session_id="", messages=[])
+
+
+async def _paused_messages(
+    owner: Assistant | Team | None, run: RunContext, fc: object
+) -> list[Message]:
     """`acontinue_run` gives `run` no messages, but the stored run has a confirmed call's."""
-    if run is None or run.messages is not None or assistant is None or assistant.db is None:
+    if run.messages is not None or owner is None or owner.db is None:
         return []
     if not isinstance(fc, FunctionCall) or not fc.function.requires_confirmation:
         return []
-    stored = await assistant.aget_run_output(run.run_id, session_id=run.session_id)
+    stored = await owner.aget_run_output(run.run_id, session_id=run.session_id)
     return [] if stored is None else stored.messages or []
 
 
@@ -155,6 +307,15 @@ def _message_that_called(messages: list[Message], fc: FunctionCall) -> Message |
 def _as_sent(message: Message, fc: FunctionCall) -> dict[str, Any]:
     """Gives the call as the model sent it, or nothing if this message did not make it."""
     return next((each for each in message.tool_calls or [] if each.get("id") == fc.call_id), {})
+
+
+def _arguments_of(call: dict[str, Any]) -> dict[str, Any]:
+    """Agno also accepts arguments that are empty, or are not a JSON object. Those give `{}`."""
+    with suppress(KeyError, TypeError, ValueError):
+        arguments = json.loads(call["function"]["arguments"])
+        if isinstance(arguments, dict):
+            return arguments
+    return {}
 
 
 def _lasting_id(run: RunContext, message: Message | None, fc: FunctionCall) -> str:
@@ -179,21 +340,33 @@ def _with_words_restored(
     args: dict[str, Any], message: Message, fc: FunctionCall
 ) -> dict[str, Any]:
     """Puts back each string, such as "None", that Agno replaced with a value."""
-    try:
-        original = json.loads(_as_sent(message, fc)["function"]["arguments"]).items()
-    except (AttributeError, KeyError, TypeError, ValueError):
-        # Agno also accepts arguments that are empty, or are not a JSON object.
-        return args
     restored = dict(args)
-    for name, value in original:
+    for name, value in _arguments_of(_as_sent(message, fc)).items():
         word = value.strip().lower() if isinstance(value, str) else None
         if word in _WORDS and name in args and args[name] is _WORDS[word]:
             restored[name] = value
     return restored
 
 
-def _response(outcome: CallOutcome) -> str:
+def _response(request: Request, outcome: CallOutcome, media: list[Media]) -> str | ToolResult:
+    if outcome.status == "waiting":
+        pending, ticket = outcome.pending[0], _Ticket.of(request, outcome)
+        question = {"tool": pending.tool, "args": pending.args, "ticket": str(ticket)}
+        return (
+            f"{outcome.text}\n\nTo ask the person and continue the script, call "
+            f"`{_CONTINUE_TOOL.name}` with exactly these arguments:\n"
+            f"{json.dumps(question, ensure_ascii=False)}"
+        )
     if not outcome.ok:
         # Agno gives this to the model as a failed call, and logs no traceback for it.
         raise AgentRunException(outcome.text)
-    return outcome.text
+    if not media:
+        return outcome.text
+    images, files = [], []
+    for each in media:
+        if each.is_image:
+            kind = each.media_type.removeprefix("image/")
+            images.append(Image(content=each.data, mime_type=each.media_type, format=kind))
+        else:
+            files.append(File(content=each.data, mime_type=each.media_type, filename=each.name))
+    return ToolResult(content=outcome.text, images=images, files=files)

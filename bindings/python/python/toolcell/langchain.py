@@ -6,31 +6,19 @@ graph.invoke({"messages": "Add 2 apples."}, {"configurable": {"thread_id": "s1"}
 ```
 """
 
+import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from base64 import b64encode
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
-
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from langchain_core.runnables import ensure_config
-from langchain_core.tools import BaseTool, ToolException
-from langgraph._internal._constants import (
-    CONFIG_KEY_CHECKPOINTER,
-    CONFIG_KEY_RESUME_MAP,
-    CONFIG_KEY_RUNTIME,
-    CONFIG_KEY_SCRATCHPAD,
-    PUSH,
-)
-from langgraph.errors import GraphInterrupt
-from langgraph.prebuilt import ToolRuntime
-from langgraph.runtime import Runtime
-from langgraph.types import Interrupt
-from pydantic import PrivateAttr
+from weakref import WeakValueDictionary
 
 from . import Agent, CallOutcome, Pending, ToolInfo
 from ._adapters import (
     NOBODY_TO_ASK,
     Answer,
+    Media,
     Option,
     Options,
     Request,
@@ -40,12 +28,29 @@ from ._adapters import (
     open_session,
     schema_of,
 )
+from ._extras import importing
+
+with importing("langchain"):
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+    from langchain_core.runnables import RunnableConfig, ensure_config
+    from langchain_core.tools import BaseTool, ToolException
+
+    # LangGraph has no public way to read the answer to an interrupt by its id. See `_Call.ask`.
+    from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP, CONFIG_KEY_SCRATCHPAD, PUSH
+    from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+    from langgraph.errors import GraphInterrupt
+    from langgraph.prebuilt import ToolRuntime
+    from langgraph.runtime import Runtime, get_runtime
+    from langgraph.types import Interrupt
+    from pydantic import PrivateAttr
 
 __all__ = ["tools"]
 
 _log = logging.getLogger(__name__)
 
 _Runtime: TypeAlias = ToolRuntime[Any, Any]
+# A `ToolMessage`'s content and artifact.
+_Response: TypeAlias = tuple[str | list[dict[str, Any]], Any]
 
 _ADVICE = (
     'invoke with the config {"configurable": {"thread_id": ID}}, '
@@ -60,10 +65,11 @@ def tools(
     user: Option[str, _Runtime] = None,
     context: Option[Mapping[str, Any], _Runtime] = None,
     secrets: Option[Mapping[str, str], _Runtime] = None,
+    attachments: bool = False,
 ) -> list[BaseTool]:
     """Gives the agent's tools, for `create_agent`, `ToolNode` or `bind_tools`.
 
-    Each option is a value, or a function of the call's `ToolRuntime`.
+    Each of the first four options is a value, or a function of the call's `ToolRuntime`.
 
     Args:
         agent: Whose tools, grants, hooks and database are used.
@@ -71,9 +77,11 @@ def tools(
         user: By default, `user_id` in the graph's context.
         context: The values of the agent's `context` scope.
         secrets: The values of its `{secret:NAME}` placeholders.
+        attachments: Whether a tool's images and PDFs go in its `ToolMessage`. OpenAI's Chat
+            Completions API refuses a request that has them there.
     """
     options: Options[_Runtime] = Options(session, user, context, secrets)
-    return [_Tool(agent, info, options) for info in agent.tools]
+    return [_Tool(agent, info, options, attachments) for info in agent.tools]
 
 
 class _Tool(BaseTool):
@@ -82,16 +90,34 @@ class _Tool(BaseTool):
 
     _agent: Agent = PrivateAttr()
     _options: Options[_Runtime] = PrivateAttr()
+    _sends_media: bool = PrivateAttr()
 
-    def __init__(self, agent: Agent, info: ToolInfo, options: Options[_Runtime]) -> None:
+    def __init__(
+        self, agent: Agent, info: ToolInfo, options: Options[_Runtime], sends_media: bool
+    ) -> None:
         super().__init__(name=info.name, description=info.description, args_schema=schema_of(info))
         self._agent = agent
         self._options = options
+        self._sends_media = sends_media
 
     @property
     def func(self) -> Callable[..., Any]:
         """`ToolNode` reads this function's annotations to learn what to inject."""
         return self._run
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        """Raises only once the node's other calls have ended, as in a synchronous `ToolNode`.
+
+        An asynchronous one ends at its first exception, and an interrupt is one. The graph could
+        then be resumed before another call had stored its answer, and that call would ask again.
+        """
+        node = _NodeCalls.of(config)
+        try:
+            with node:
+                return await super().ainvoke(input, config, **kwargs)
+        except Exception:
+            await node.all_ended.wait()
+            raise
 
     def _to_args_and_kwargs(
         self, tool_input: str | dict[str, Any], tool_call_id: str | None
@@ -106,15 +132,17 @@ class _Tool(BaseTool):
 
     def _run(
         self, toolcell_args: dict[str, Any], toolcell_id: str | None, toolcell_runtime: _Runtime
-    ) -> tuple[str, Any]:
+    ) -> _Response:
         call = self._prepare(toolcell_args, toolcell_runtime or _runtime_by_hand(toolcell_id))
-        return _response(call.request.call(call.ask))
+        outcome = call.request.call(call.ask)
+        return _response(outcome, call.request.media(outcome) if self._sends_media else [])
 
     async def _arun(
         self, toolcell_args: dict[str, Any], toolcell_id: str | None, toolcell_runtime: _Runtime
-    ) -> tuple[str, Any]:
+    ) -> _Response:
         call = self._prepare(toolcell_args, toolcell_runtime or _runtime_by_hand(toolcell_id))
-        return _response(await call.request.acall(call.ask))
+        outcome = await call.request.acall(call.ask)
+        return _response(outcome, await call.request.amedia(outcome) if self._sends_media else [])
 
     def _prepare(self, args: dict[str, Any], runtime: _Runtime) -> "_Call":
         defaults = {
@@ -129,6 +157,33 @@ class _Tool(BaseTool):
         return _Call(request, runtime, message, can_resume=lasting_id is not None)
 
 
+class _NodeCalls:
+    """Counts the asynchronous calls that one run of a node has in flight. Each is a `with`."""
+
+    def __init__(self) -> None:
+        self.all_ended = asyncio.Event()
+        self._count = 0
+
+    @staticmethod
+    def of(config: RunnableConfig | None) -> "_NodeCalls":
+        node_run = getattr(ensure_config(config).get("callbacks"), "parent_run_id", None)
+        if node_run is None:
+            return _NodeCalls()
+        return _calls_by_node.setdefault((asyncio.get_running_loop(), node_run), _NodeCalls())
+
+    def __enter__(self) -> None:
+        self._count += 1
+        self.all_ended.clear()
+
+    def __exit__(self, *_: object) -> None:
+        self._count -= 1
+        if self._count == 0:
+            self.all_ended.set()
+
+
+_calls_by_node: WeakValueDictionary[Hashable, _NodeCalls] = WeakValueDictionary()
+
+
 @dataclass(frozen=True)
 class _Call:
     """A request, and what is needed to ask a person about it."""
@@ -138,7 +193,7 @@ class _Call:
     message: AIMessage | None
     can_resume: bool
 
-    def ask(self, pending: Pending) -> Answer:
+    def ask(self, waiting: CallOutcome) -> Answer:
         """Gives the answer that the graph was resumed with, or else interrupts the graph.
 
         LangGraph's `interrupt()` pairs answers with questions by their order within a node. The
@@ -149,6 +204,7 @@ class _Call:
         if not self.can_resume or not configurable.get(CONFIG_KEY_CHECKPOINTER):
             return NOBODY_TO_ASK
 
+        pending = waiting.pending[0]
         question = {"id": pending.id, "tool": pending.tool, "args": pending.args}
         # LangGraph knows an interrupt's id by its form, which is 32 hexadecimal digits.
         interrupt_id = digest((self.request.tool, question))
@@ -156,22 +212,35 @@ class _Call:
         if interrupt_id in answers:
             return Answer.parse(answers[interrupt_id])
 
-        scratchpad = configurable[CONFIG_KEY_SCRATCHPAD]
-        if scratchpad.get_null_resume(False) is not None:
-            if self._is_only_question(pending):
-                return Answer.parse(scratchpad.get_null_resume(True))
-            _log.warning(
-                "an answer without an id may be meant for another call, so `%s` is still waiting; "
-                "resume with Command(resume={interrupt.id: answer})",
-                pending.tool,
-            )
+        # An answer without an id cannot be for a question that is only now being asked.
+        if waiting.repeated and not answers:
+            answer = self._answer_without_id(pending, configurable[CONFIG_KEY_SCRATCHPAD])
+            if answer is not None:
+                return Answer.parse(answer)
         raise GraphInterrupt([Interrupt(question, id=interrupt_id)])
+
+    def _answer_without_id(self, pending: Pending, scratchpad: Any) -> object:
+        """Takes the value of `Command(resume=value)`, if there is one and it is for this call."""
+        if scratchpad.get_null_resume(False) is None:
+            return None
+        # `resume` holds the answers to the node's own `interrupt()`s.
+        if self._is_only_question(pending) and not scratchpad.resume:
+            return scratchpad.get_null_resume(True)
+        _log.warning(
+            "an answer without an id may be meant for another question, so `%s` is still waiting; "
+            "resume with Command(resume={interrupt.id: answer})",
+            pending.tool,
+        )
+        return None
 
     def _is_only_question(self, pending: Pending) -> bool:
         """Whether no other call in this node, and no earlier question of this call, has asked."""
         if pending.id != self.request.id or self.message is None:
             return False
         metadata = self.runtime.config.get("metadata", {})
+        # A subgraph keeps getting the answer that its parent was given for an earlier question.
+        if "|" in metadata.get("langgraph_checkpoint_ns", ""):
+            return False
         # `create_agent` gives each call a node of its own.
         in_create_agent = metadata.get("ls_integration") == "langchain_create_agent"
         has_own_node = in_create_agent and PUSH in metadata.get("langgraph_triggers", ())
@@ -181,7 +250,7 @@ class _Call:
 def _runtime_by_hand(call_id: str | None) -> _Runtime:
     """Stands in for what `ToolNode` injects, when a program invokes the tool itself."""
     config = ensure_config()
-    graph: Runtime[Any] = config["configurable"].get(CONFIG_KEY_RUNTIME) or Runtime()
+    graph: Runtime[Any] = get_runtime() or Runtime()
     return ToolRuntime(
         state={},
         context=graph.context,
@@ -232,7 +301,16 @@ def _run_id(messages: list[Any]) -> str | None:
     return None
 
 
-def _response(outcome: CallOutcome) -> tuple[str, Any]:
+def _response(outcome: CallOutcome, media: list[Media]) -> _Response:
     if not outcome.ok:
         raise ToolException(outcome.text)
-    return outcome.text, outcome.result
+    if not media:
+        return outcome.text, outcome.result
+    return [{"type": "text", "text": outcome.text}, *map(_block, media)], outcome.result
+
+
+def _block(media: Media) -> dict[str, Any]:
+    content = {"base64": b64encode(media.data).decode(), "mime_type": media.media_type}
+    if media.is_image:
+        return {"type": "image", **content}
+    return {"type": "file", **content, "extras": {"filename": media.name}}

@@ -18,19 +18,11 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
-from llama_index.core.agent.workflow import ToolCall
-from llama_index.core.async_utils import asyncio_run
-from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
-from llama_index.core.tools import FunctionTool, ToolMetadata, ToolOutput
-from pydantic import BaseModel
-from workflows import Context
-from workflows.events import HumanResponseEvent, InputRequiredEvent
-from workflows.runtime.types.results import AddWaiter, StepWorkerStateContextVar, WaitingForEvent
-
-from . import Agent, InvalidError, Pending, ToolInfo
+from . import Agent, CallOutcome, InvalidError, ToolInfo
 from ._adapters import (
     NOBODY_TO_ASK,
     Answer,
+    Media,
     Option,
     Options,
     Request,
@@ -40,6 +32,29 @@ from ._adapters import (
     open_session,
     schema_of,
 )
+from ._extras import importing
+
+with importing("llamaindex"):
+    from llama_index.core.agent.workflow import ToolCall
+    from llama_index.core.async_utils import asyncio_run
+    from llama_index.core.base.llms.types import (
+        ChatMessage,
+        DocumentBlock,
+        ImageBlock,
+        TextBlock,
+        ToolCallBlock,
+    )
+    from llama_index.core.tools import FunctionTool, ToolMetadata, ToolOutput
+    from pydantic import BaseModel
+    from workflows import Context
+    from workflows.events import HumanResponseEvent, InputRequiredEvent
+
+    # LlamaIndex has no public way for a tool to learn which call it is running.
+    from workflows.runtime.types.results import (
+        AddWaiter,
+        StepWorkerStateContextVar,
+        WaitingForEvent,
+    )
 
 __all__ = ["tools"]
 
@@ -70,6 +85,7 @@ def tools(
     user: _Option[str] = None,
     context: _Option[Mapping[str, Any]] = None,
     secrets: _Option[Mapping[str, str]] = None,
+    attachments: bool = False,
     approval_timeout: float | None = None,
 ) -> list[Any]:
     """Gives the agent's tools, each a `FunctionTool`, for an agent or an `AgentWorkflow`.
@@ -84,15 +100,22 @@ def tools(
         user: By default, `toolcell_user` in `ctx.store`.
         context: The values of the agent's `context` scope.
         secrets: The values of its `{secret:NAME}` placeholders.
+        attachments: Whether a tool's images and PDFs are blocks of its output. LlamaIndex leaves
+            a memory that has one out of a saved Context.
         approval_timeout: A call that nobody has answered after this many seconds is rejected.
     """
     options: Options[Any] = Options(session, user, context, secrets)
-    return [_Tool(agent, info, options, approval_timeout) for info in agent.tools]
+    return [_Tool(agent, info, options, attachments, approval_timeout) for info in agent.tools]
 
 
 class _Tool(FunctionTool):
     def __init__(
-        self, agent: Agent, info: ToolInfo, options: Options[Any], approval_timeout: float | None
+        self,
+        agent: Agent,
+        info: ToolInfo,
+        options: Options[Any],
+        sends_media: bool,
+        approval_timeout: float | None,
     ) -> None:
         super().__init__(async_fn=self._text, metadata=_metadata(info))
         # Agents pass their Context under this name, so an argument named `ctx` stays the model's.
@@ -100,6 +123,7 @@ class _Tool(FunctionTool):
         self.ctx_param_name = "toolcell_ctx"
         self._agent = agent
         self._options = options
+        self._sends_media = sends_media
         self._approval_timeout = approval_timeout
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> ToolOutput:
@@ -114,13 +138,15 @@ class _Tool(FunctionTool):
         if args:
             raise TypeError(f"the tool `{name}` takes its arguments by keyword")
         ctx = kwargs.pop("toolcell_ctx", None)
-        _keep_waiting_unless_answered()
+        if ctx is not None:
+            _keep_waiting_unless_answered()
         try:
             lasting_id = await _lasting_id(ctx)
             values = await self._values(ctx)
             session = open_session(self._agent, values, _ADVICE)
             request = Request(session, name, kwargs, lasting_id or new_id(), await _run_id(ctx))
             outcome = await request.acall(partial(self._ask, ctx if lasting_id else None))
+            media = await request.amedia(outcome) if self._sends_media else []
         except WaitingForEvent:
             raise
         except Exception as error:
@@ -129,7 +155,7 @@ class _Tool(FunctionTool):
             raise
         return ToolOutput(
             tool_name=name,
-            content=outcome.text,
+            blocks=[TextBlock(text=outcome.text), *map(_block, media)],
             raw_input={"args": (), "kwargs": kwargs},
             raw_output=outcome.result,
             is_error=not outcome.ok,
@@ -171,9 +197,10 @@ class _Tool(FunctionTool):
             )
         return await _kept_id(ctx, _SESSION)
 
-    async def _ask(self, ctx: _Context | None, pending: Pending) -> Answer:
+    async def _ask(self, ctx: _Context | None, waiting: CallOutcome) -> Answer:
         if ctx is None:
             return NOBODY_TO_ASK
+        pending = waiting.pending[0]
         question = {
             "prefix": f"Allow {pending.tool} with {pending.args!r}? ",
             "id": pending.id,
@@ -191,6 +218,12 @@ class _Tool(FunctionTool):
         except TimeoutError:
             return Answer(reject="nobody approved this call in time")
         return Answer.parse(response.to_dict())
+
+
+def _block(media: Media) -> ImageBlock | DocumentBlock:
+    if media.is_image:
+        return ImageBlock(image=media.data, image_mimetype=media.media_type)
+    return DocumentBlock(data=media.data, document_mimetype=media.media_type, title=media.name)
 
 
 def _keep_waiting_unless_answered() -> None:
@@ -256,12 +289,15 @@ async def _lasting_id(ctx: _Context | None) -> str | None:
     """Gives an id that stays the same when the workflow runs this call's step again, if any.
 
     LlamaIndex gives a tool no id. Its agents run each call as a step of its own, however, and a
-    Context numbers its steps across all of its runs.
+    Context numbers its steps across all of its runs. Two copies of a saved Context give the same
+    numbers, so the id also depends on the user's message.
     """
     step = StepWorkerStateContextVar.get(None)
     if ctx is None or step is None or not isinstance(step.event, ToolCall):
         return None
-    return joined_id(await _kept_id(ctx, _CONTEXT_ID), step.state.work_item_id, step.event.tool_id)
+    message = await ctx.store.get("user_msg_str", default=None)
+    run = digest((await _kept_id(ctx, _CONTEXT_ID), message))
+    return joined_id(run, step.state.work_item_id, step.event.tool_id)
 
 
 async def _run_id(ctx: _Context | None) -> str | None:
