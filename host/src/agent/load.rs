@@ -13,7 +13,7 @@ use crate::config::Settings;
 use crate::document::{Document, FileStamp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Model;
-use crate::prompt::{Instructions, TypedOutput};
+use crate::prompt::{Template, TypedOutput};
 use crate::run::Setup;
 use crate::sandbox::Sandbox;
 use crate::source::plugin::{
@@ -476,19 +476,19 @@ fn check_no_folder_holds_source(
     Ok(())
 }
 
-fn instructions(settings: &Settings, rules: &Rules) -> Result<Instructions> {
+fn instructions(settings: &Settings, rules: &Rules) -> Result<Template> {
     let setting = match settings.instructions_file {
         Some(_) => "instructions_file",
         None => "instructions",
     };
-    Instructions::parse(&settings.instructions, rules).map_err(|error| error.under(&[setting]))
+    Template::parse(&settings.instructions, rules).map_err(|error| error.under(&[setting]))
 }
 
-fn reminder(settings: &Settings, rules: &Rules) -> Result<Option<Instructions>> {
+fn reminder(settings: &Settings, rules: &Rules) -> Result<Option<Template>> {
     let Some(text) = &settings.reminder else {
         return Ok(None);
     };
-    let reminder = Instructions::parse(text, rules).map_err(|error| error.under(&["reminder"]))?;
+    let reminder = Template::parse(text, rules).map_err(|error| error.under(&["reminder"]))?;
     Ok(Some(reminder))
 }
 

@@ -3,16 +3,16 @@
 mod attachments;
 mod compaction;
 mod history;
-mod instructions;
 mod output;
 mod size;
+mod template;
 
 pub(crate) use attachments::{Refusals, choose_attachments, leave_out_attachments, suspects};
 pub(crate) use compaction::{Plan, Room, plan, summary_request, with_summary};
 pub(crate) use history::{fills_window, restore_reasoning, result_text, runtime_messages, window};
-pub(crate) use instructions::Instructions;
 pub(crate) use output::TypedOutput;
 pub(crate) use size::{Scale, fixed_bytes, total_bytes};
+pub(crate) use template::Template;
 
 /// The whole system prompt: the agent's instructions, once filled, and then any request for typed output.
 pub(crate) fn system_prompt(instructions: String, typed_output: Option<&TypedOutput>) -> String {

@@ -32,14 +32,14 @@ pub(crate) use open_session::OpenSession;
 pub(crate) use progress::{RunProgress, WaitingCall};
 
 use crate::config::Settings;
-use crate::prompt::{Instructions, TypedOutput};
+use crate::prompt::{Template, TypedOutput};
 use crate::source::Catalog;
 
 /// An agent as a run sees it. A reload makes a new one, which a run takes up at its next model request.
 pub(crate) struct Setup {
     pub settings: Settings,
-    pub instructions: Instructions,
-    pub reminder: Option<Instructions>,
+    pub instructions: Template,
+    pub reminder: Option<Template>,
     pub typed_output: Option<TypedOutput>,
     pub catalog: Catalog,
 }

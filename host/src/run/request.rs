@@ -13,7 +13,7 @@ use super::{Driver, Event, spans};
 use crate::error::{ErrorKind, Result};
 use crate::journal::{Overflow, Record, Replied};
 use crate::model::{Model, ReplySink, Request};
-use crate::prompt::{Instructions, Scale, TypedOutput, restore_reasoning, system_prompt, window};
+use crate::prompt::{Scale, Template, TypedOutput, restore_reasoning, system_prompt, window};
 use crate::types::{
     Finish, Json, Message, Reminder, Reply, RunErrorKind, ToolCall, is_tool_name, ms_since,
 };
@@ -153,7 +153,7 @@ impl Driver {
         self.session.records(|records| window(history, records))
     }
 
-    async fn fill(&self, text: &Instructions) -> Result<String, Halt> {
+    async fn fill(&self, text: &Template) -> Result<String, Halt> {
         let rules = &self.setup.catalog.toolbox.rules;
         let reader = self.session.ledger().reader();
         match text.fill(&*reader, rules).await {

@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 16 << 20;
 
 /// The system prompt or the reminder, split at its placeholders.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Instructions(Vec<Part>);
+pub(crate) struct Template(Vec<Part>);
 
 #[derive(Debug, PartialEq)]
 enum Part {
@@ -22,7 +22,7 @@ enum Part {
     Placeholder(Pattern),
 }
 
-impl Instructions {
+impl Template {
     /// `{key}` is a placeholder, and `{{key}}` is the text `{key}`. Any other brace is text.
     pub fn parse(text: &str, rules: &Rules) -> Result<Self> {
         let mut parts = Vec::new();
@@ -172,7 +172,7 @@ mod tests {
 
     /// The text with each placeholder shown as `<scope:key>`.
     fn shape(text: &str) -> String {
-        let Instructions(parts) = Instructions::parse(text, &Rules::default()).unwrap();
+        let Template(parts) = Template::parse(text, &Rules::default()).unwrap();
         let show = |part| match part {
             Part::Text(text) => text,
             Part::Placeholder(pattern) => format!("<{pattern}>"),
@@ -203,7 +203,7 @@ mod tests {
     fn refuses_a_placeholder_that_could_never_be_filled() {
         for text in ["{config:a}", "{call:a}", "{context:undeclared}"] {
             assert!(
-                Instructions::parse(text, &Rules::default())
+                Template::parse(text, &Rules::default())
                     .unwrap_err()
                     .message()
                     .contains(text)
