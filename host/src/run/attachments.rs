@@ -6,8 +6,9 @@
 
 use super::Driver;
 use super::driver::Halt;
+use super::machine::may_pass_with_fewer;
 use super::request::reply_in_span;
-use crate::error::{Error, Result, excerpt};
+use crate::error::{Result, excerpt};
 use crate::model::{Model, ReplySink, Request};
 use crate::prompt::{Refusals, choose_attachments, leave_out_attachments, suspects};
 use crate::types::{LeftOut, Message, Reply};
@@ -23,7 +24,7 @@ pub(super) struct Answered {
 
 impl Driver {
     /// Sends a request whose attachments have yet to be chosen and loaded. The inner error is the model's.
-    pub(super) async fn send_with_files(
+    pub(super) async fn send_with_attachments(
         &self,
         model: &dyn Model,
         request: &Request,
@@ -42,10 +43,11 @@ impl Driver {
         request: &Request,
         sink: ReplySink<'_>,
     ) -> Result<Result<Answered>, Halt> {
+        let history = &self.setup.settings.history;
         let refusals = self.session.records(Refusals::in_journal);
         let first_try = self.prepare(model, request, &refusals).await?;
         let refusal = match ask(model, &first_try, sink, None).await {
-            Err(error) if self.may_pass_with_fewer(&error) => error,
+            Err(error) if may_pass_with_fewer(&error, history) => error,
             outcome => return Ok(outcome),
         };
 
@@ -58,7 +60,7 @@ impl Driver {
             more_refusals.add(&left_out);
             let next_try = self.prepare(model, request, &more_refusals).await?;
             match ask(model, &next_try, sink, Some(left_out)).await {
-                Err(error) if self.may_pass_with_fewer(&error) => {}
+                Err(error) if may_pass_with_fewer(&error, history) => {}
                 outcome => return Ok(outcome),
             }
         }
@@ -71,14 +73,6 @@ impl Driver {
                 .to_owned()
         });
         Ok(Err(refusal.or_help(help)))
-    }
-
-    /// A request that is too long is left to compaction, if the agent has that.
-    fn may_pass_with_fewer(&self, error: &Error) -> bool {
-        if error.is_too_long() {
-            return self.setup.settings.history.compact_at.is_none();
-        }
-        error.is_refusal()
     }
 
     /// Turns into notes those attachments of a compaction's messages that the model is not sent.

@@ -130,7 +130,7 @@ impl Driver {
                 }
                 Action::FindBuilds(builds) => pinned = Some(self.find_builds(&builds).await?),
                 Action::RunCalls(calls, toolbox) => self.run_calls(calls, &toolbox).await?,
-                Action::Answer(call) => self.answer(*call).await?,
+                Action::FailCall(call) => self.fail_call(*call).await?,
                 Action::Correct(text) => {
                     self.session.append(vec![Record::Correction(text)]).await?
                 }
@@ -156,7 +156,7 @@ impl Driver {
         Ok(())
     }
 
-    async fn answer(&self, call: Call) -> Result<()> {
+    async fn fail_call(&self, call: Call) -> Result<()> {
         let traced = Arc::new(TracedCall::without_trace(call));
         self.session
             .append(vec![Record::of_finished(traced.clone())])

@@ -1,6 +1,5 @@
 //! One request to the model, and putting its reply in the journal.
 
-use std::collections::HashSet;
 use std::time::Instant;
 
 use rand::distr::{Alphanumeric, SampleString};
@@ -8,15 +7,13 @@ use tracing::Instrument;
 
 use super::attachments::Answered;
 use super::driver::Halt;
-use super::machine::{Ask, Draft};
+use super::machine::{self, Ask, Draft};
 use super::{Driver, Event, spans};
 use crate::error::{ErrorKind, Result};
 use crate::journal::{Overflow, Record, Replied};
 use crate::model::{Model, ReplySink, Request};
 use crate::prompt::{Scale, Template, TypedOutput, restore_reasoning, system_prompt, window};
-use crate::types::{
-    Finish, Json, Message, Reminder, Reply, RunErrorKind, ToolCall, is_tool_name, ms_since,
-};
+use crate::types::{Json, Message, Reminder, Reply, RunErrorKind, ms_since};
 
 impl Driver {
     pub(super) async fn draft(&self) -> Result<Draft, Halt> {
@@ -82,8 +79,11 @@ impl Driver {
         };
         let ms = ms_since(started);
 
-        drop_unfinished_calls(&mut reply);
-        self.give_unique_ids(&mut reply.calls);
+        machine::drop_unfinished_calls(&mut reply);
+        let has_every_run = self.session.has_every_run();
+        self.session.records(|records| {
+            machine::give_unique_ids(&mut reply.calls, records, has_every_run, toolbox, random_id);
+        });
         reply.forget_unchanged_ids();
         let replied = Replied {
             builds: toolbox.builds_for(&reply.calls),
@@ -111,7 +111,7 @@ impl Driver {
         let Some(model) = &self.model else {
             return Err(Halt::run(RunErrorKind::Model, "the run has no model"));
         };
-        match self.send_with_files(&**model, request, sink).await? {
+        match self.send_with_attachments(&**model, request, sink).await? {
             Ok(answered) => Ok(Some(answered)),
             Err(error) if error.is_too_long() => {
                 let message = error.message().to_owned();
@@ -120,31 +120,6 @@ impl Driver {
                 Ok(None)
             }
             Err(error) => Err(Halt::run(RunErrorKind::Model, error)),
-        }
-    }
-
-    /// Replaces each id that came before, or that some provider would refuse.
-    fn give_unique_ids(&self, calls: &mut [ToolCall]) {
-        if calls.is_empty() {
-            return;
-        }
-        let mut taken = HashSet::new();
-        self.session.records(|records| {
-            for record in records {
-                if let Record::Call(traced) = record {
-                    taken.insert(traced.call.id.clone());
-                }
-            }
-        });
-        for call in calls {
-            // An old approval must never match a new call. Some models give every call the same id,
-            // and `taken` lacks the ids of runs that are not loaded.
-            if self.setup.catalog.toolbox.may_wait(&call.tool) && !self.session.has_every_run() {
-                call.id = random_id();
-            }
-            while !is_portable_id(&call.id) || !taken.insert(call.id.clone()) {
-                call.id = random_id();
-            }
         }
     }
 
@@ -191,20 +166,7 @@ pub(super) async fn reply_in_span(
     outcome
 }
 
-/// A call that was cut off can look like a valid one, so none in such a reply is run.
-fn drop_unfinished_calls(reply: &mut Reply) {
-    if matches!(reply.finish, Finish::Cut | Finish::Refused) {
-        reply.calls.clear();
-        reply.native = None;
-    }
-}
-
 /// Nine letters and digits are the one form that every provider takes.
 fn random_id() -> String {
     Alphanumeric.sample_string(&mut rand::rng(), 9)
-}
-
-/// Whether providers take this as a call's id, and a command line does not take it for a flag.
-fn is_portable_id(id: &str) -> bool {
-    is_tool_name(id) && id.len() <= 40 && !id.starts_with('-')
 }

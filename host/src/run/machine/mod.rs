@@ -18,26 +18,33 @@
 //!
 //! If the driver cannot go on, because the model failed or the run was cancelled, [`give_up`] says
 //! how the run ends.
+//!
+//! | File | Decides |
+//! |---|---|
+//! | This one | Whether the run goes on, what becomes of an answer, and how the run ends |
+//! | `request` | What comes before a request: its reminder, any compaction, and its hooks |
+//! | `reply` | Which calls of a reply count and under which ids, and whether a refused request is tried again |
+//! | `calls` | Which open calls run next, and which fail without running |
 
+mod calls;
+mod reply;
 mod request;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
+pub(crate) use self::calls::closing_records;
+pub(super) use self::reply::{drop_unfinished_calls, give_unique_ids, may_pass_with_fewer};
 pub(super) use self::request::Draft;
 use super::RunProgress;
-use super::progress::{Answer, CallStatus, OpenCall};
+use super::progress::Answer;
 use crate::config::Settings;
-use crate::journal::{Builds, Compacted, End, Record, TracedCall};
+use crate::journal::{Builds, Compacted};
 use crate::prompt::{Room, TypedOutput};
 use crate::source::PinnedTools;
 use crate::tool::{HookEvent, RequestedCall, Toolbox};
-use crate::types::{
-    Call, CallError, CallErrorKind, Finish, HookPoint, Json, Reminder, RunError, RunErrorKind,
-};
+use crate::types::{Call, Finish, HookPoint, Json, Reminder, RunError, RunErrorKind};
 
 /// All that the machine is told, apart from the run's progress.
 pub(super) struct Inputs<'a> {
@@ -58,20 +65,23 @@ pub(super) enum Action {
     Draft,
     /// Add this reminder to the conversation.
     Remind(Reminder),
+    /// Ask the model for a summary.
     Summarise(Summarise),
     /// Journal this compaction, and take the draft's messages from it.
     Compact(Box<Compacted>),
+    /// Send the draft to the model.
     Ask(Ask),
     /// Get the tools of these builds.
     FindBuilds(Builds),
     /// Run these calls with these tools, so that they give the result of this order.
     RunCalls(Vec<RequestedCall>, Arc<Toolbox>),
-    /// Give a call this result without running it.
-    Answer(Box<Call>),
+    /// Give a call this failure without running it.
+    FailCall(Box<Call>),
     /// Tell the model that its answer does not fit the output schema.
     Correct(String),
     /// End the run with this output. `None` stands for the text of the last reply.
     End(Option<Json>),
+    /// End the run with this error.
     Fail(RunError),
     /// End the run as [`give_up`] says.
     GiveUp(RunError),
@@ -114,48 +124,32 @@ pub(super) fn next(run: &RunProgress, inputs: &Inputs<'_>) -> Action {
         return Action::Stop;
     }
     if !run.open_calls.is_empty() {
-        return answer_calls(run, inputs);
+        return calls::next(run, inputs);
     }
     let Some(opening) = &run.start.opening else {
         // The run was one direct call, which has its result.
         return Action::End(None);
     };
-    match &run.answer {
-        Some(Answer {
-            finish: Finish::Complete,
-            text,
-            ..
-        }) => conclude(run, inputs, text),
-        Some(Answer {
-            finish: Finish::Cut,
-            finish_detail,
-            ..
-        }) => {
-            let what = with_detail(
-                "the model ran out of tokens before it finished",
-                finish_detail.as_deref(),
-            );
+    let Some(answer) = &run.answer else {
+        return ask(run, inputs, &opening.message);
+    };
+    match answer.finish {
+        Finish::Complete => conclude(run, inputs, &answer.text),
+        Finish::Paused => ask(run, inputs, &opening.message),
+        Finish::Cut => {
+            let what = with_detail("the model ran out of tokens before it finished", answer);
             let help = "raise its output limit in `options`, or send less with `compact_at` under [history]";
             fail(RunErrorKind::Model, format!("{what}\n  help: {help}"))
         }
-        Some(Answer {
-            finish: Finish::Refused,
-            finish_detail,
-            ..
-        }) => fail(
-            RunErrorKind::Model,
-            with_detail("the model refused to answer", finish_detail.as_deref()),
-        ),
-        Some(Answer {
-            finish: Finish::Paused,
-            ..
-        })
-        | None => ask(run, inputs, &opening.message),
+        Finish::Refused => {
+            let what = with_detail("the model refused to answer", answer);
+            fail(RunErrorKind::Model, what)
+        }
     }
 }
 
-fn with_detail(message: &str, detail: Option<&str>) -> String {
-    match detail {
+fn with_detail(message: &str, answer: &Answer) -> String {
+    match &answer.finish_detail {
         // A detail in brackets, such as the request's id, is an aside.
         Some(aside) if aside.starts_with('(') => format!("{message} {aside}"),
         Some(detail) => format!("{message}: {detail}"),
@@ -186,25 +180,6 @@ pub(super) fn give_up(run: &RunProgress, error: &RunError, is_new: bool) -> Give
     } else {
         GiveUp::Close
     }
-}
-
-/// The records that end a run where it stands, leaving no call without a result.
-pub(crate) fn closing_records(run: &RunProgress, error: RunError, at: Timestamp) -> Vec<Record> {
-    if run.has_ended {
-        return Vec::new();
-    }
-    let mut records = Vec::new();
-    for call in &run.open_calls {
-        records.push(Record::Call(Arc::new(TracedCall::without_trace(abandon(
-            call,
-        )))));
-    }
-    records.push(Record::End(End {
-        at,
-        output: None,
-        error: Some(error),
-    }));
-    records
 }
 
 fn ask(run: &RunProgress, inputs: &Inputs<'_>, message: &str) -> Action {
@@ -242,64 +217,6 @@ fn ask(run: &RunProgress, inputs: &Inputs<'_>, message: &str) -> Action {
         }
     }
     request::next(run, inputs)
-}
-
-fn answer_calls(run: &RunProgress, inputs: &Inputs<'_>) -> Action {
-    if let Some(spent) = run
-        .open_calls
-        .iter()
-        .find(|call| call.status != CallStatus::Ready)
-    {
-        let mut answer = abandon(spent);
-        // A script goes on after one of its calls is rejected, so only that call is answered.
-        if matches!(spent.status, CallStatus::Rejected(_))
-            && spent.request.has_unapproved_commit_point()
-            && let Some(rejected) = answer.calls.pop()
-        {
-            answer = rejected;
-        }
-        return Action::Answer(Box::new(answer));
-    }
-    let Some(PinnedTools { toolbox, missing }) = inputs.pinned else {
-        return Action::FindBuilds(run.builds.clone());
-    };
-    let requests = || run.open_calls.iter().map(|call| &call.request);
-    if let Some(why) = missing
-        && let Some(lost) = requests().find(|request| !toolbox.has(&request.call.tool))
-    {
-        let message = format!(
-            "the call cannot be answered by the build that it was made for: {}",
-            why.message()
-        );
-        return Action::Answer(Box::new(failed_call(
-            lost,
-            CallErrorKind::UnknownTool,
-            &message,
-        )));
-    }
-    if run.start.opening.is_some()
-        && let Some(hidden) = requests().find(|request| is_only_for_scripts(request, toolbox))
-    {
-        let tool = &hidden.call.tool;
-        let message = format!("only a script can call `{tool}`; use `run_python`");
-        let answer = failed_call(hidden, CallErrorKind::UnknownTool, &message);
-        return Action::Answer(Box::new(answer));
-    }
-    // A script, or a call that needs approval, runs alone: after those before it and before those after it.
-    let runs_alone = |request: &RequestedCall| {
-        request.needs_approval(toolbox) || toolbox.scripts_of(&request.call.tool).is_some()
-    };
-    let count = match requests().position(runs_alone) {
-        Some(0) => 1,
-        Some(first) => first,
-        None => run.open_calls.len(),
-    };
-    Action::RunCalls(requests().take(count).cloned().collect(), toolbox.clone())
-}
-
-/// A call that has waited was made before its tool was hidden, so it still runs.
-fn is_only_for_scripts(request: &RequestedCall, toolbox: &Toolbox) -> bool {
-    request.times_waited == 0 && toolbox.is_hidden(&request.call.tool)
 }
 
 /// Checks the model's answer, and puts it through the `after_run` hooks.
@@ -358,36 +275,6 @@ fn hooks_at(point: HookPoint, run: &RunProgress, inputs: &Inputs<'_>) -> Hooks {
         None if inputs.toolbox.has_hooks_at(point) => Hooks::Due(Box::new(HookEvent::new(point))),
         None => Hooks::Passed(None),
     }
-}
-
-/// The result of a call that is not to be run, or not again.
-fn abandon(call: &OpenCall) -> Call {
-    let (kind, message) = match &call.status {
-        CallStatus::BeganEffect => (
-            CallErrorKind::Interrupted,
-            "the call was interrupted after it began to change something outside. \
-             The outcome is unknown: check before trying again",
-        ),
-        CallStatus::Ready if call.request.had_effect => (
-            CallErrorKind::Interrupted,
-            "the run stopped before the call finished. One of its hooks had already changed something outside",
-        ),
-        CallStatus::Ready => (
-            CallErrorKind::Interrupted,
-            "the run stopped before the call finished",
-        ),
-        CallStatus::Waiting(_) => (CallErrorKind::Rejected, "the call was not approved"),
-        CallStatus::Rejected(None) => (CallErrorKind::Rejected, "a person rejected the call"),
-        CallStatus::Rejected(Some(reason)) => {
-            let message = format!("a person rejected the call: {reason}");
-            return failed_call(&call.request, CallErrorKind::Rejected, &message);
-        }
-    };
-    failed_call(&call.request, kind, message)
-}
-
-fn failed_call(request: &RequestedCall, kind: CallErrorKind, message: &str) -> Call {
-    request.failed(CallError::new(kind, message))
 }
 
 fn fail(kind: RunErrorKind, message: impl ToString) -> Action {

@@ -1,7 +1,8 @@
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::journal::{RecordReader, split_runs};
+use crate::journal::{Record, RecordReader, split_runs};
 use crate::source::{FnTool, NativeTool, State, ToolSettings};
 use crate::state::Rules;
 use crate::tool::{AgentTool, Approval, BoundHook};
@@ -119,7 +120,7 @@ impl Agent {
                     .collect();
                 format!("run {}", ids.join(" "))
             }
-            Action::Answer(call) => format!("answer {} as {}", call.id, call.error.unwrap().kind),
+            Action::FailCall(call) => format!("answer {} as {}", call.id, call.error.unwrap().kind),
             Action::Correct(_) => "correct".into(),
             Action::End(output) => format!("end {}", output.unwrap_or_else(Json::null)),
             Action::Fail(error) => format!("fail {}", error.kind),
