@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use toolcell::{
-    Agent, History, KeyRule, PluginSettings, Provider, Reply, Role, Status, TestClient,
+    Agent, AgentBuilder, History, KeyRule, PluginSettings, Provider, QueueModel, Reply, Role,
+    Status, TestClient,
 };
 
 use super::hosted::{self, FORMATS, Move, Part};
@@ -152,4 +153,24 @@ fn reminders_are_shown_and_are_not_repeated_in_a_copy() {
         assert_eq!(next["output"], "Hello.");
         assert_eq!(next["reminders"], Value::Null);
     }
+}
+
+#[tokio::test]
+async fn an_agent_that_no_longer_has_a_reminder_sends_none_of_its_old_ones() {
+    let db = Db::sqlite();
+    let model = QueueModel::new();
+    let without = Agent::builder("test")
+        .db(db.url())
+        .custom_model(model.clone());
+    let sent_by = async |agent: AgentBuilder| {
+        model.push(Reply::text("ok"));
+        let session = agent.build().await.unwrap().session("s");
+        let _ = session.run("hi").await.unwrap();
+        let messages = model.requests().pop().unwrap().messages;
+        Vec::from_iter(messages.into_iter().map(|message| message.text))
+    };
+
+    let first = sent_by(without.clone().reminder("The shop is open.")).await;
+    assert_eq!(first, ["hi", "<reminder>\nThe shop is open.\n</reminder>"]);
+    assert_eq!(sent_by(without).await, ["hi", "ok", "hi"]);
 }

@@ -125,7 +125,12 @@ impl Driver {
 
     pub(super) fn window(&self) -> Vec<Message> {
         let history = &self.setup.settings.history;
-        self.session.records(|records| window(history, records))
+        let mut messages = self.session.records(|records| window(history, records));
+        // Once an agent has no reminder, nothing would correct the last one that it sent.
+        if self.setup.reminder.is_none() {
+            messages.retain(|message| !message.is_reminder());
+        }
+        messages
     }
 
     async fn fill(&self, text: &Template) -> Result<String, Halt> {
