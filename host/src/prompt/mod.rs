@@ -8,7 +8,9 @@ mod size;
 mod template;
 
 pub(crate) use attachments::{Refusals, choose_attachments, leave_out_attachments, suspects};
-pub(crate) use compaction::{Plan, Room, plan, summary_request, with_summary};
+pub(crate) use compaction::{
+    Plan, Room, plan, substitute_summary, summary_request, with_summary, without_oldest,
+};
 pub(crate) use history::{fills_window, restore_reasoning, result_text, runtime_messages, window};
 pub(crate) use output::TypedOutput;
 pub(crate) use size::{Scale, fixed_bytes, total_bytes};

@@ -1,38 +1,39 @@
 //! Carries out a compaction: asks the model for a summary, and journals what is left to send.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::attachments::Answered;
 use super::driver::Halt;
 use super::machine::{Draft, Summarise};
 use super::{Driver, Event};
 use crate::error::Result;
 use crate::journal::{Compacted, Record, Summary};
-use crate::model::{ReplySink, Request};
+use crate::model::ReplySink;
 use crate::prompt::{summary_request, total_bytes};
 use crate::types::{Message, Reply, ms_since};
 
 impl Driver {
     pub(super) async fn summarise(&self, order: Summarise, draft: &Draft) -> Result<(), Halt> {
-        let replaced: Option<Vec<Message>> = order.messages.map(|json| json.to()).transpose()?;
+        let replaced: Option<Vec<Message>> = order.replacement.map(|json| json.to()).transpose()?;
         let messages = replaced
             .as_deref()
             .unwrap_or(&draft.messages[..order.covered]);
-        let (instructions, message) = summary_request(messages, order.room);
-        let request = Request {
-            session: self.session.id().to_owned(),
-            instructions,
-            messages: vec![message],
-            tools: Arc::default(),
-            is_summary: true,
-        };
+        let request = summary_request(self.session.id(), messages, order.room);
         let bytes = request.instructions.len() + total_bytes(&request.messages);
 
         let started = Instant::now();
         let unheard = ReplySink::new(&|_| {});
-        let Some(Answered { reply, .. }) = self.send(&request, bytes as u64, unheard).await? else {
-            return Ok(());
+        let reply = match self.send(&request, bytes as u64, unheard).await {
+            Ok(Some(answered)) => answered.reply,
+            Ok(None) => return Ok(()),
+            Err(Halt::Run(error)) => {
+                tracing::warn!(
+                    "the request for a summary failed, so the next request goes without its oldest messages: {}",
+                    error.message
+                );
+                self.session.note_failed_summary();
+                return Ok(());
+            }
+            Err(halt) => return Err(halt),
         };
         let summary = Summary {
             reply: Reply {

@@ -23,9 +23,11 @@ pub(crate) struct RunProgress {
     pub(super) summaries: u32,
     /// A summary that no compaction has used yet.
     pub(super) summary: Option<Summary>,
+    /// Whether a request for a summary has failed since the last reply.
+    pub(super) has_failed_summary: bool,
     /// Whether there has been a compaction since the last reply.
     pub(super) is_compacting: bool,
-    /// The model's refusal of a request as too long, unless a compaction has followed it.
+    /// The model's refusal of a request as too long, unless a compaction or a reply has followed it.
     pub(super) overflow: Option<Overflow>,
     /// How many such refusals there have been since the last reply.
     pub(super) overflows: u32,
@@ -90,6 +92,7 @@ impl RunProgress {
             corrections: 0,
             summaries: 0,
             summary: None,
+            has_failed_summary: false,
             is_compacting: false,
             overflow: None,
             overflows: 0,
@@ -181,6 +184,12 @@ impl RunProgress {
         self.verdicts.insert(point, verdict);
     }
 
+    /// Notes that a request for a summary failed. That leaves no record, so a resumed run asks again.
+    pub(super) fn note_failed_summary(&mut self) {
+        self.has_failed_summary = true;
+        self.forget_passed_request();
+    }
+
     pub(super) fn verdict(&self, point: HookPoint) -> Option<&HookVerdict> {
         self.verdicts.get(&point)
     }
@@ -226,7 +235,9 @@ impl RunProgress {
         self.replies += 1;
         self.count_tokens(&reply.usage);
         self.summary = None;
+        self.has_failed_summary = false;
         self.is_compacting = false;
+        self.overflow = None;
         self.overflows = 0;
         self.verdicts.clear();
         self.answer = reply.calls.is_empty().then(|| Answer {

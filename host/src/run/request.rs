@@ -50,7 +50,7 @@ impl Driver {
         let toolbox = &self.setup.catalog.toolbox;
         let request = Request {
             session: self.session.id().to_owned(),
-            messages: unless_replaced(messages, ask.messages)?,
+            messages: unless_replaced(ask.shortened.unwrap_or(messages), ask.replacement)?,
             instructions: system_prompt(self.fill(&self.setup.instructions).await?, typed_output),
             tools: toolbox.offered.clone(),
             is_summary: false,

@@ -13,7 +13,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use summary::{summary_request, with_summary};
+pub(crate) use summary::{substitute_summary, summary_request, with_summary};
 
 use super::attachments::leave_out_attachments;
 use super::size::{attached_bytes, fair_share, message_bytes, total_bytes};
@@ -78,7 +78,7 @@ pub(crate) fn plan(messages: &[Message], room: Room, has_begun: bool) -> Option<
     let mut shorter = without_old_reminders(messages);
     let mut results_cut = leave_out_old_results(&mut shorter, room.target());
     if total_bytes(&shorter) > room.target() && is_worth_summarising(&shorter, room) {
-        let wanted = start_of_newest(messages, room);
+        let wanted = start_of_newest(messages, room, room.target());
         return Some(Plan::Summarise(summary::stage(messages, wanted, room)));
     }
     let allowed = allowed_with_newest_results(&shorter, room);
@@ -92,6 +92,23 @@ pub(crate) fn plan(messages: &[Message], room: Room, has_begun: bool) -> Option<
         messages: shorter,
         results_cut,
     })
+}
+
+/// What to send if [`plan`] asks for a summary and none can be had: as many of the newest messages
+/// as fit in the limit.
+pub(crate) fn without_oldest(messages: &[Message], room: Room) -> Vec<Message> {
+    let newest = start_of_newest(messages, room, room.for_messages());
+    let covered = newest.max(summary::first_stage(messages));
+    let mut kept = with_summary(messages, covered, &substitute_summary(messages, room), room);
+    if let Some(index) = latest_reminder(messages)
+        && index < covered
+    {
+        kept.insert(1, messages[index].clone());
+    }
+    match plan(&kept, room, false) {
+        Some(Plan::Shorten { messages, .. }) => messages,
+        _ => kept,
+    }
 }
 
 /// Whether the history can be split before this message without parting a call from its result.
@@ -217,8 +234,8 @@ fn is_worth_summarising(messages: &[Message], room: Room) -> bool {
     bytes > 2 * room.for_summary() && summary::first_stage(messages) <= latest
 }
 
-/// Where the newest messages begin: as many as fit in the target beside a summary, and at least the latest step.
-fn start_of_newest(messages: &[Message], room: Room) -> usize {
+/// Where the newest messages begin: as many as fit in `allowed` beside a summary, and at least the latest step.
+fn start_of_newest(messages: &[Message], room: Room, allowed: usize) -> usize {
     let reminder = latest_reminder(messages);
     let mut start = latest_step(messages);
     let mut bytes = room.for_summary() + total_bytes(&messages[start..]);
@@ -233,7 +250,7 @@ fn start_of_newest(messages: &[Message], room: Room) -> usize {
             Some(at) if at < index => message_bytes(&messages[at]),
             _ => 0,
         };
-        if bytes + opening + resent > room.target() {
+        if bytes + opening + resent > allowed {
             break;
         }
         start = index;

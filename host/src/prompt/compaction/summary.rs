@@ -3,7 +3,10 @@
 //! The messages are sent as one transcript, with no tools. The model then cannot answer with a call,
 //! and no provider's rules for calls and reasoning apply.
 
+use std::sync::Arc;
+
 use super::{Room, SHORT_RESULT_BYTES, begins_step, cut, opening_of_split_run};
+use crate::model::Request;
 use crate::prompt::size::fair_share;
 use crate::types::{Message, Role};
 
@@ -23,8 +26,14 @@ const RESULT_BYTES: usize = 2000;
 /// This is generous, because models overrun the length that they are given.
 const BYTES_PER_WORD: usize = 12;
 
-/// The instructions and the one message that ask for a summary of `messages`.
-pub(crate) fn summary_request(messages: &[Message], room: Room) -> (String, Message) {
+const FRAME_START: &str = "<summary>\nEarlier in this conversation:\n";
+const FRAME_END: &str = "\n</summary>";
+
+/// What stands for messages that the model did not summarise.
+const NOT_SUMMARISED: &str = "[Some messages were left out to save room, with no summary.]";
+
+/// The request for a summary of `messages`.
+pub(crate) fn summary_request(session: &str, messages: &[Message], room: Room) -> Request {
     let entries: Vec<String> = messages.iter().map(entry).collect();
     // `stage` chose messages that fit, unless one step alone is too long or a hook added to them.
     let lengths = entries.iter().map(String::len).collect();
@@ -35,7 +44,13 @@ pub(crate) fn summary_request(messages: &[Message], room: Room) -> (String, Mess
     let text = format!(
         "<transcript>{transcript}\n</transcript>\n\nWrite only the summary, in at most {words} words."
     );
-    (INSTRUCTIONS.to_owned(), Message::new(Role::User, text))
+    Request {
+        session: session.to_owned(),
+        instructions: INSTRUCTIONS.to_owned(),
+        messages: vec![Message::new(Role::User, text)],
+        tools: Arc::default(),
+        is_summary: true,
+    }
 }
 
 /// The messages, with a summary in place of the first `covered`.
@@ -45,16 +60,41 @@ pub(crate) fn with_summary(
     summary: &str,
     room: Room,
 ) -> Vec<Message> {
-    let frame =
-        |summary: &str| format!("<summary>\nEarlier in this conversation:\n{summary}\n</summary>");
-    // The frame, and what a provider adds to a message, come out of the summary's room.
-    let max_bytes = room.for_summary() - 2 * frame("").len();
-    let text = frame(&cut(summary.trim(), max_bytes));
+    let summary = cut(summary.trim(), max_summary_bytes(room));
+    let framed = format!("{FRAME_START}{summary}{FRAME_END}");
 
-    let mut kept = vec![Message::new(Role::System, text)];
+    let mut kept = vec![Message::new(Role::System, framed)];
     kept.extend(opening_of_split_run(messages, covered).cloned());
     kept.extend_from_slice(&messages[covered..]);
     kept
+}
+
+/// What takes the place of a summary that the model did not give: the summary that `messages`
+/// begin with, if there is one, and a note that more was left out.
+pub(crate) fn substitute_summary(messages: &[Message], room: Room) -> String {
+    let Some(earlier) = messages.first().and_then(summary_in) else {
+        return NOT_SUMMARISED.to_owned();
+    };
+    if earlier.ends_with(NOT_SUMMARISED) {
+        return earlier.to_owned();
+    }
+    let note = format!("\n{NOT_SUMMARISED}");
+    cut(earlier, max_summary_bytes(room) - note.len()) + &note
+}
+
+fn summary_in(message: &Message) -> Option<&str> {
+    if message.role != Role::System {
+        return None;
+    }
+    message
+        .text
+        .strip_prefix(FRAME_START)?
+        .strip_suffix(FRAME_END)
+}
+
+/// The frame, and what a provider adds to a message, come out of the summary's room.
+fn max_summary_bytes(room: Room) -> usize {
+    room.for_summary() - 2 * (FRAME_START.len() + FRAME_END.len())
 }
 
 /// How many of the first `wanted` messages one request can summarise.

@@ -41,8 +41,8 @@ fn compacted(mut messages: Vec<Message>) -> (Vec<Message>, usize) {
                 messages: shorter, ..
             }) => messages = shorter,
             Some(Plan::Summarise(covered)) => {
-                let (instructions, request) = summary_request(&messages[..covered], ROOM);
-                assert!(instructions.len() + message_bytes(&request) <= ROOM.limit);
+                let request = summary_request("s", &messages[..covered], ROOM);
+                assert!(request.instructions.len() + total_bytes(&request.messages) <= ROOM.limit);
                 messages = with_summary(&messages, covered, &"s".repeat(9000), ROOM);
                 summaries += 1;
             }
@@ -104,11 +104,23 @@ fn fuzz_compaction_ends_within_the_limit_and_keeps_what_the_model_must_see() {
             found.cloned()
         };
 
+        let assert_is_sendable = |after: &[Message]| {
+            assert!(total_bytes(after) <= ROOM.for_messages());
+            assert!(calls_have_results(after));
+            assert_eq!(last_user(after), last_user(&messages));
+            assert_eq!(after[latest_step(after)], messages[latest_step(&messages)]);
+        };
+
+        if let Some(Plan::Summarise(_)) = plan(&messages, ROOM, false) {
+            let after = without_oldest(&messages, ROOM);
+            assert_is_sendable(&after);
+            assert_eq!(
+                latest_reminder(&after).is_some(),
+                latest_reminder(&messages).is_some()
+            );
+        }
         let (after, summaries) = compacted(messages.clone());
-        assert!(total_bytes(&after) <= ROOM.for_messages());
-        assert!(calls_have_results(&after));
-        assert_eq!(last_user(&after), last_user(&messages));
-        assert_eq!(after[latest_step(&after)], messages[latest_step(&messages)]);
+        assert_is_sendable(&after);
         summaries > 0
     });
 }

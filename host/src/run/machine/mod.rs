@@ -15,6 +15,7 @@
 //! | It has ended. | `Stop` | |
 //!
 //! A draft that is too large gets `Compact` before `Ask`, and `Summarise` before that if need be.
+//! If that request fails, `Ask` goes ahead without the oldest messages.
 //!
 //! If the driver cannot go on, because the model failed or the run was cancelled, [`give_up`] says
 //! how the run ends.
@@ -44,7 +45,7 @@ use crate::journal::{Builds, Compacted};
 use crate::prompt::{Room, TypedOutput};
 use crate::source::PinnedTools;
 use crate::tool::{HookEvent, RequestedCall, Toolbox};
-use crate::types::{Call, Finish, HookPoint, Json, Reminder, RunError, RunErrorKind};
+use crate::types::{Call, Finish, HookPoint, Json, Message, Reminder, RunError, RunErrorKind};
 
 /// All that the machine is told, apart from the run's progress.
 pub(super) struct Inputs<'a> {
@@ -91,8 +92,10 @@ pub(super) enum Action {
 
 /// A request to the model.
 pub(super) struct Ask {
-    /// What a hook put in place of the history.
-    pub messages: Option<Json>,
+    /// What to send in place of the draft's messages, if those needed a summary that could not be had.
+    pub shortened: Option<Vec<Message>>,
+    /// What a hook put in place of the messages.
+    pub replacement: Option<Json>,
     /// Whether the reply may be shown as it is written, since nothing can refuse or replace it.
     pub streams_text: bool,
     /// Whether callers are never shown the reply's own text.
@@ -106,7 +109,7 @@ pub(super) struct Summarise {
     /// How many of the draft's first messages to summarise.
     pub covered: usize,
     /// What a hook put in their place.
-    pub messages: Option<Json>,
+    pub replacement: Option<Json>,
     pub room: Room,
 }
 

@@ -1,8 +1,11 @@
 //! The decisions that lead up to a model request: its reminder, any compaction, and its hooks.
 
-use super::{Action, Ask, Hooks, Inputs, Summarise, fail, hooks_at};
+use super::{Action, Ask, Hooks, Inputs, Summarise, hooks_at};
 use crate::journal::{Compacted, Overflow, Summary};
-use crate::prompt::{Plan, Room, Scale, fixed_bytes, plan, total_bytes, with_summary};
+use crate::prompt::{
+    Plan, Room, Scale, fixed_bytes, plan, substitute_summary, total_bytes, with_summary,
+    without_oldest,
+};
 use crate::run::RunProgress;
 use crate::types::{
     Compaction, Finish, HookPoint, Json, Message, Reminder, RunError, RunErrorKind,
@@ -39,21 +42,34 @@ pub(super) fn next(run: &RunProgress, inputs: &Inputs<'_>) -> Action {
     }
 
     let mut request_bytes = None;
+    let mut shortened = None;
     if let Some(compact_at) = compact_at {
         let room = room(run, inputs, draft.scale.bytes(compact_at));
-        if let Some(plan) = plan(&draft.messages, room, run.is_compacting) {
-            return compact(run, inputs, draft, room, plan);
+        let goes_on_compacting = run.is_compacting && !run.has_failed_summary;
+        match plan(&draft.messages, room, goes_on_compacting) {
+            // The fault may pass, so this is not journalled, and the next request asks again.
+            Some(Plan::Summarise(_)) if run.has_failed_summary => {
+                shortened = Some(without_oldest(&draft.messages, room));
+            }
+            Some(plan) => return compact(run, inputs, draft, room, plan),
+            None => {}
         }
-        request_bytes = Some((room.fixed + total_bytes(&draft.messages)) as u64);
+        let messages = shortened.as_ref().unwrap_or(&draft.messages);
+        request_bytes = Some((room.fixed + total_bytes(messages)) as u64);
     }
-    if let Some(overflow) = &run.overflow {
+    // No compaction has followed the refusal, so only a shortened request can differ from that one.
+    if let Some(overflow) = &run.overflow
+        && (shortened.is_none() || request_bytes >= Some(overflow.bytes))
+    {
         return too_long(overflow, compact_at);
     }
 
-    after_hooks(run, inputs, &draft.messages, |messages| {
+    let messages = shortened.as_ref().unwrap_or(&draft.messages);
+    after_hooks(run, inputs, messages, |replacement| {
         let withholds_text = inputs.toolbox.has_hooks_at(HookPoint::AfterRun);
         Action::Ask(Ask {
-            messages,
+            shortened: shortened.clone(),
+            replacement,
             streams_text: inputs.typed_output.is_none() && !withholds_text,
             withholds_text,
             request_bytes,
@@ -106,26 +122,25 @@ fn compact(
     // The summary is of other messages if the settings changed before the run was resumed.
     let is_usable = |summary: &&Summary| summary.covered == covered;
     let Some(Summary { reply, .. }) = run.summary.as_ref().filter(is_usable) else {
-        return after_hooks(run, inputs, &draft.messages[..covered], |messages| {
+        return after_hooks(run, inputs, &draft.messages[..covered], |replacement| {
             Action::Summarise(Summarise {
                 covered,
-                messages,
+                replacement,
                 room,
             })
         });
     };
-    if reply.finish == Finish::Refused || reply.text.trim().is_empty() {
-        return fail(
-            RunErrorKind::Model,
-            "the model gave no summary of the conversation, so it was not compacted\n  \
-             help: send the message again; if the model thinks, raise its output limit in `options`",
-        );
-    }
-    let messages = with_summary(&draft.messages, covered, &reply.text, room);
+    // Asking again would cost as much and most likely end the same way, in every later run.
+    let summary = if reply.finish == Finish::Refused || reply.text.trim().is_empty() {
+        substitute_summary(&draft.messages, room)
+    } else {
+        reply.text.clone()
+    };
+    let messages = with_summary(&draft.messages, covered, &summary, room);
     let mut compacted = record(run, draft, room, messages);
     compacted.report.messages_summarised = covered;
     if !inputs.toolbox.has_hooks_at(HookPoint::AfterRun) {
-        compacted.report.summary = Some(reply.text.clone());
+        compacted.report.summary = Some(summary);
     }
     Action::Compact(compacted)
 }

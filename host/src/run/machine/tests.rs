@@ -6,7 +6,7 @@ use crate::journal::{Record, RecordReader, split_runs};
 use crate::source::{FnTool, NativeTool, State, ToolSettings};
 use crate::state::Rules;
 use crate::tool::{AgentTool, Approval, BoundHook};
-use crate::types::{Message, Role};
+use crate::types::Role;
 
 /// The progress of a run that has these stored records after its start.
 fn progress(records: &[Value]) -> RunProgress {
@@ -315,7 +315,7 @@ fn a_summary_is_used_even_if_it_spent_the_budget() {
 
     let agent = agent_with_history(Some(1500));
     assert_eq!(agent.after(&[]), "summarise 2");
-    assert_eq!(agent.after(&[summary(" ")]), "fail model");
+    assert_eq!(agent.after(&[summary(" ")]), "compact to 2");
     let mut run = progress(&[summary("so far")]);
     let Action::Compact(compacted) = agent.action(&run) else {
         panic!("the summary is not used");
