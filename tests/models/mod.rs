@@ -9,6 +9,7 @@ mod keys;
 mod names;
 mod quirks;
 mod request_log;
+mod sizes;
 mod spans;
 mod stale_thinking;
 mod thinking;

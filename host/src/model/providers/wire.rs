@@ -108,6 +108,9 @@ pub(super) trait ReplyReader: Default + Send {
     /// Takes the whole answer of a server that did not stream.
     fn read_body(&mut self, body: &Value, sink: ReplySink<'_>);
 
+    /// How many calls, blocks and other separate parts it holds so far.
+    fn parts(&self) -> usize;
+
     fn finish(self) -> Result<Finished, Unfinished>;
 }
 

@@ -10,6 +10,8 @@ use crate::types::{Reply, ToolCall, Usage};
 #[derive(Default)]
 pub(crate) struct Reader {
     blocks: Vec<Block>,
+    /// How many citations have been streamed into the blocks.
+    citations: usize,
     thinking: Thinking,
     stop_reason: Option<String>,
     /// Why the model refused, if it did and the provider says.
@@ -31,6 +33,7 @@ impl ReplyReader for Reader {
             "content_block_delta" => {
                 if let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) {
                     block.add(&event["delta"], sink);
+                    self.citations += usize::from(event["delta"]["citation"].is_object());
                     self.thinking.add(string(&event["delta"]["thinking"]), sink);
                 }
             }
@@ -44,6 +47,10 @@ impl ReplyReader for Reader {
         }
         self.read_stop_reason(body);
         self.read_usage(&body["usage"]);
+    }
+
+    fn parts(&self) -> usize {
+        self.blocks.len() + self.citations
     }
 
     fn finish(self) -> Result<Finished, Unfinished> {
@@ -159,9 +166,11 @@ impl Block {
             }
         }
         if delta["citation"].is_object() {
-            let mut citations = items(&self.content["citations"]).to_vec();
-            citations.push(delta["citation"].clone());
-            self.content["citations"] = citations.into();
+            let citation = delta["citation"].clone();
+            match &mut self.content["citations"] {
+                Value::Array(citations) => citations.push(citation),
+                none => *none = Value::Array(vec![citation]),
+            }
         }
     }
 

@@ -46,13 +46,6 @@ impl Fault {
         }
     }
 
-    pub fn too_large(limit_bytes: usize) -> Self {
-        let limit = limit_bytes >> 20;
-        Self::permanent(format!(
-            "the model's answer is over the limit of {limit} MiB"
-        ))
-    }
-
     /// An answer that is not JSON most likely came from the wrong URL, so it is treated as a 404.
     pub fn not_json(text: &str) -> Self {
         Self {

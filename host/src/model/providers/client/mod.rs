@@ -4,6 +4,7 @@
 mod credentials;
 mod fault;
 mod keep_alive;
+mod limits;
 mod proxy;
 mod response;
 mod server_error;
@@ -209,8 +210,9 @@ impl<F: WireFormat> Client<F> {
             }
         };
         let sink = ReplySink::new(&show_text).with_thinking(&show_thinking);
-        let mut reply = match response::read::<F::Reader>(response, self.idle_timeout, sink).await {
-            Ok(finished) => finished.into_reply(&self.name),
+        let reading = response::read::<F::Reader>(response, &self.name, self.idle_timeout, sink);
+        let mut reply = match reading.await {
+            Ok(reply) => reply,
             Err(mut fault) => {
                 fault.request_id = request_id.or(fault.request_id);
                 return Err(fault);

@@ -12,31 +12,26 @@ use sse_stream::SseByteStream;
 
 use super::fault::Fault;
 use super::keep_alive::StallTimer;
+use super::limits::{MAX_REPLY_BYTES, Meter, check_bytes, check_parts, check_reply};
 use super::server_error;
 use super::span::ResponseNames;
-use crate::error::{excerpt, root_cause};
 use crate::model::ReplySink;
 use crate::model::providers::wire::{Finished, ReplyReader, Unfinished};
+use crate::types::Reply;
 
-/// The most that one response may hold. Most of a stream is framing.
-const MAX_RESPONSE_BYTES: usize = 128 << 20;
-
-/// The most that one event, unstreamed body or reply may hold. Once parsed, it can take thirty
-/// times as much memory.
-const MAX_REPLY_BYTES: usize = 16 << 20;
-
-/// The most that is parsed of a body that comes with an error status.
+/// The most that is read of a body that comes with an error status.
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
 /// How long to wait, after a stream's last event, for the server to end the response.
 const END_OF_STREAM_WAIT: Duration = Duration::from_millis(50);
 
-/// Reads a response to its end, and sends the reply's text to `sink` as it comes.
+/// Reads the response of `model` to its end, and sends the reply's text to `sink` as it comes.
 pub(super) async fn read<R: ReplyReader>(
     response: reqwest::Response,
+    model: &str,
     idle_timeout: Duration,
     sink: ReplySink<'_>,
-) -> Result<Finished, Fault> {
+) -> Result<Reply, Fault> {
     let status = response.status();
     let headers = response.headers().clone();
     let meter = Meter::default();
@@ -45,27 +40,29 @@ pub(super) async fn read<R: ReplyReader>(
 
     let first = timer.wait_for(first_with_content(&mut chunks)).await?;
     let first = first.map_err(|error| meter.fault(&error))?;
-    let is_stream = status.is_success() && starts_stream(&first);
+    let is_stream = starts_stream(&first);
     let body = futures::stream::iter([Ok(first)]).chain(chunks);
 
+    if !status.is_success() {
+        let text = read_text(body, &meter, MAX_ERROR_BYTES);
+        let text = timer.wait_for(text).await??;
+        return Err(server_error::from_status(status, &headers, &text));
+    }
     let mut reader = R::default();
     let mut names = ResponseNames::default();
     if is_stream {
         read_events(body, &meter, timer, &mut reader, &mut names, sink).await?;
     } else {
-        let bytes = timer.wait_for(read_whole(body, &meter)).await??;
-        let text = String::from_utf8_lossy(&bytes);
-        if !status.is_success() {
-            let text = excerpt(&text, MAX_ERROR_BYTES);
-            return Err(server_error::from_status(status, &headers, &text));
-        }
-        let value = parse(&text)?;
+        let text = read_text(body, &meter, MAX_REPLY_BYTES);
+        let value = parse(&timer.wait_for(text).await??)?;
         names.read(&value);
         reader.read_body(&value, sink);
+        check_parts(reader.parts())?;
     }
-    let finished = finish(reader)?;
+    let reply = finish(reader)?.into_reply(model);
+    check_reply(&reply)?;
     names.record();
-    Ok(finished)
+    Ok(reply)
 }
 
 /// The first chunk that is not blank. Servers send blank lines while a request waits, before
@@ -88,14 +85,20 @@ fn starts_stream(first_chunk: &[u8]) -> bool {
     !matches!(first_byte, Some(b'{' | b'[' | b'<'))
 }
 
-async fn read_whole(
+/// The text of a body, or of its start if it is longer than `max_bytes`. Such a start is longer too.
+async fn read_text(
     body: impl Stream<Item = io::Result<Bytes>>,
     meter: &Meter,
-) -> Result<Vec<u8>, Fault> {
-    match body.try_collect::<Vec<Bytes>>().await {
-        Ok(chunks) => Ok(chunks.concat()),
-        Err(error) => Err(meter.fault(&error)),
+    max_bytes: usize,
+) -> Result<String, Fault> {
+    let mut body = pin!(body);
+    let mut bytes = Vec::new();
+    while bytes.len() <= max_bytes
+        && let Some(chunk) = body.next().await
+    {
+        bytes.extend_from_slice(&chunk.map_err(|error| meter.fault(&error))?);
     }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 async fn read_events(
@@ -106,6 +109,18 @@ async fn read_events(
     names: &mut ResponseNames,
     sink: ReplySink<'_>,
 ) -> Result<(), Fault> {
+    // Counting what is shown ends an answer that runs on as soon as it is too large.
+    let shown_bytes = AtomicUsize::new(0);
+    let show_text = |text: &str| {
+        shown_bytes.fetch_add(text.len(), Ordering::Relaxed);
+        sink.text(text);
+    };
+    let show_thinking = |text: &str| {
+        shown_bytes.fetch_add(text.len(), Ordering::Relaxed);
+        sink.thinking(text);
+    };
+    let counting_sink = ReplySink::new(&show_text).with_thinking(&show_thinking);
+
     let mut events = pin!(SseByteStream::new(body));
     while let Some(event) = timer.wait_for(events.next()).await? {
         let event = event.map_err(|error| meter.fault(&error))?;
@@ -123,7 +138,9 @@ async fn read_events(
                 let value = parse(data)?;
                 timer.note_event(name, &value);
                 names.read(&value);
-                reader.read_event(&value, sink);
+                reader.read_event(&value, counting_sink);
+                check_parts(reader.parts())?;
+                check_bytes(shown_bytes.load(Ordering::Relaxed))?;
             }
         }
     }
@@ -134,9 +151,7 @@ async fn read_events(
 
 /// Parses an event or body that came under a successful status, and may still hold an error.
 fn parse(text: &str) -> Result<Value, Fault> {
-    if text.len() > MAX_REPLY_BYTES {
-        return Err(Fault::too_large(MAX_REPLY_BYTES));
-    }
+    check_bytes(text.len())?;
     let Ok(value) = serde_json::from_str(text) else {
         return Err(Fault::not_json(text));
     };
@@ -148,8 +163,8 @@ fn parse(text: &str) -> Result<Value, Fault> {
 
 /// The fault for an event named `error`, whose data may be any text.
 fn error_event(data: &str) -> Fault {
-    if data.len() > MAX_REPLY_BYTES {
-        return Fault::too_large(MAX_REPLY_BYTES);
+    if let Err(too_large) = check_bytes(data.len()) {
+        return too_large;
     }
     let value = serde_json::from_str(data).unwrap_or_else(|_| Value::from(data));
     let error = server_error::find(&value).unwrap_or(&value);
@@ -157,57 +172,10 @@ fn error_event(data: &str) -> Fault {
 }
 
 fn finish(reader: impl ReplyReader) -> Result<Finished, Fault> {
-    let finished = match reader.finish() {
-        Ok(finished) => finished,
-        Err(Unfinished::Stopped) => {
-            return Err(Fault::transient(
-                "the model's answer stopped before its end",
-            ));
+    reader.finish().map_err(|unfinished| match unfinished {
+        Unfinished::Stopped => Fault::transient("the model's answer stopped before its end"),
+        Unfinished::Failed(reason) => {
+            Fault::transient(format!("the model's answer ended with `{reason}`"))
         }
-        Err(Unfinished::Failed(reason)) => {
-            return Err(Fault::transient(format!(
-                "the model's answer ended with `{reason}`"
-            )));
-        }
-    };
-    let reply = &finished.reply;
-    let argument_bytes: usize = reply
-        .calls
-        .iter()
-        .map(|call| call.id.len() + call.args.len())
-        .sum();
-    if reply.text.len() + argument_bytes > MAX_REPLY_BYTES {
-        return Err(Fault::too_large(MAX_REPLY_BYTES));
-    }
-    Ok(finished)
-}
-
-/// Counts the bytes of a response, and breaks it off once they pass the limit.
-#[derive(Default)]
-struct Meter {
-    bytes: AtomicUsize,
-}
-
-impl Meter {
-    fn count(&self, chunk: reqwest::Result<Bytes>) -> io::Result<Bytes> {
-        let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error)))?;
-        self.bytes.fetch_add(chunk.len(), Ordering::Relaxed);
-        if self.is_over_limit() {
-            return Err(io::Error::other("it is too large"));
-        }
-        Ok(chunk)
-    }
-
-    /// The fault for a response that broke off, whether this meter or the connection ended it.
-    fn fault(&self, error: &(dyn std::error::Error + 'static)) -> Fault {
-        if self.is_over_limit() {
-            return Fault::too_large(MAX_RESPONSE_BYTES);
-        }
-        let cause = root_cause(error);
-        Fault::transient(format!("the model's answer broke off: {cause}"))
-    }
-
-    fn is_over_limit(&self) -> bool {
-        self.bytes.load(Ordering::Relaxed) > MAX_RESPONSE_BYTES
-    }
+    })
 }

@@ -44,6 +44,10 @@ impl Calls {
         self.calls.push(next);
     }
 
+    pub fn count(&self) -> usize {
+        self.calls.len()
+    }
+
     /// An array with each call's `extra_content`, if any call has some.
     pub fn extra_content(&self) -> Option<Value> {
         if self.calls.iter().all(|call| call.extra_content.is_null()) {

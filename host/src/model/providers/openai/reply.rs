@@ -47,6 +47,10 @@ impl ReplyReader for Reader {
         self.read_finish_reason(choice);
     }
 
+    fn parts(&self) -> usize {
+        self.calls.count() + self.thinking_chunks.len() + self.reasoning_details.len()
+    }
+
     fn finish(self) -> Result<Finished, Unfinished> {
         let mut finish = finish_reason(self.finish_reason.as_deref())?;
         let mut finish_detail = None;

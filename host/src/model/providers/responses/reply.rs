@@ -62,6 +62,10 @@ impl ReplyReader for Reader {
         self.response = body.clone();
     }
 
+    fn parts(&self) -> usize {
+        self.output.len()
+    }
+
     fn finish(self) -> Result<Finished, Unfinished> {
         let reply = Reply {
             finish: self.how_it_finished()?,
