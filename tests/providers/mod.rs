@@ -43,7 +43,10 @@ fn thinking_then_call() -> Answer {
     let call = json!({"type": "tool_use", "id": "a", "name": "view_cart", "input": {}});
     anthropic_turn(
         &[
-            (json!({"type": "thinking", "thinking": ""}), &thinking),
+            (
+                json!({"type": "thinking", "thinking": "", "signature": "draft"}),
+                &thinking,
+            ),
             (json!({"type": "text", "text": " "}), &[]),
             (call, &[]),
         ],

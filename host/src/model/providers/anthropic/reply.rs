@@ -160,10 +160,14 @@ impl Block {
     fn add(&mut self, delta: &Value, sink: ReplySink<'_>) {
         sink.text(string(&delta["text"]));
         self.streamed_input.push_str(string(&delta["partial_json"]));
-        for name in ["text", "thinking", "signature"] {
+        for name in ["text", "thinking"] {
             if let Some(piece) = delta[name].as_str() {
                 append(&mut self.content, name, piece);
             }
+        }
+        // A signature comes whole, and replaces any that the block began with.
+        if delta["signature"].is_string() {
+            self.content["signature"] = delta["signature"].clone();
         }
         if delta["citation"].is_object() {
             let citation = delta["citation"].clone();
