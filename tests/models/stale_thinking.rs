@@ -125,3 +125,19 @@ async fn block_binding_can_be_turned_off_without_choosing_a_mode_of_thinking() {
         assert_eq!(server.bodies()[0].get("thinking"), sent);
     }
 }
+
+#[tokio::test]
+async fn earlier_thinking_does_not_turn_thinking_on_again() {
+    let server = strict_claude();
+    let db = Db::sqlite();
+    let plain = ModelSettings::new(Provider::Anthropic, "claude-haiku-4-5").base_url(&server.url);
+    let enabled = json!({"type": "enabled", "budget_tokens": 1024});
+    for model in [plain.clone().option("thinking", enabled), plain] {
+        let session = open(agent(model).db(db.url())).await;
+        assert_eq!(session.run("go").await.unwrap().error, None);
+    }
+    let bodies = server.bodies();
+    assert_eq!(bodies[1]["thinking"]["type"], "enabled");
+    assert_eq!(bodies[2].get("thinking"), None);
+    assert!(!bodies[2].to_string().contains("signature"));
+}

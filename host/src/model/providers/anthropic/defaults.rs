@@ -9,6 +9,9 @@ use crate::types::Json;
 /// The room for an answer. Other vendors' models, which speak this format too, may allow no more.
 const ANSWER_TOKENS: u64 = 8192;
 
+/// The first generation of Claude that thinks unless it is told otherwise.
+const FIRST_TO_THINK_UNASKED: u32 = 5;
+
 /// Sets `max_tokens`, which the API requires and thinking shares, and asks to be shown the thinking.
 pub(super) fn apply(request: &mut WireRequest) {
     let generation = claude_generation(&request.field("model")).unwrap_or(0);
@@ -23,9 +26,8 @@ pub(super) fn apply(request: &mut WireRequest) {
         &json!(room.max(budget.saturating_add(ANSWER_TOKENS))),
     );
 
-    // These think unless told otherwise, and by default hide it. Some write their remarks between
-    // calls as thinking too.
-    if generation >= 5 {
+    // These hide their thinking by default, and some write their remarks between calls as thinking.
+    if generation >= FIRST_TO_THINK_UNASKED {
         request.set_default("thinking", &json!({}));
         // The options may give only a detail, such as `block_binding`.
         if let Value::Object(mut thinking) = request.field("thinking")
@@ -36,6 +38,12 @@ pub(super) fn apply(request: &mut WireRequest) {
             request.set("thinking", Json::from_value(&Value::Object(thinking)));
         }
     }
+}
+
+/// Whether the model is a Claude that thinks only if the request says so.
+pub(super) fn thinks_only_if_asked(request: &WireRequest) -> bool {
+    claude_generation(&request.field("model"))
+        .is_some_and(|generation| generation < FIRST_TO_THINK_UNASKED)
 }
 
 /// The 5 of `claude-sonnet-5-6`, whatever a cloud or a gateway has put around the name.

@@ -10,6 +10,7 @@
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::defaults::thinks_only_if_asked;
 use super::request::blocks;
 use crate::error::Result;
 use crate::model::providers::loose_json::{items, string};
@@ -54,6 +55,10 @@ pub(super) fn set_block_binding(request: &mut WireRequest, messages: &[Value]) -
 /// Whether the request may have `thinking.block_binding`. Only two modes of thinking take it.
 pub(super) fn server_drops_stale_blocks(request: &WireRequest) -> bool {
     let thinking = request.field("thinking");
+    // The field would turn thinking on, and in a mode that the older models refuse.
+    if thinking.is_null() && thinks_only_if_asked(request) {
+        return false;
+    }
     matches!(
         thinking["type"].as_str(),
         None | Some("adaptive" | "enabled")
