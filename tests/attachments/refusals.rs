@@ -219,3 +219,21 @@ async fn mistral_gets_no_users_message_straight_after_a_result() {
         .collect();
     assert_eq!(roles, ["user", "assistant", "tool", "assistant", "user"]);
 }
+
+#[tokio::test]
+async fn a_stream_that_fails_with_a_code_for_an_image_is_a_refusal() {
+    let server = Server::new(|request| {
+        if request.body.contains("again") && has_picture(&request.body, 1) {
+            let error = json!({"code": "image_parse_error", "message": "It cannot be read."});
+            return Answer::events(&[
+                json!({"type": "response.failed", "response": {"error": error}}),
+            ]);
+        }
+        Answer::new(200, json!({"status": "completed"}).to_string())
+    });
+    let db = Db::sqlite();
+    let model = ModelSettings::new(Provider::OpenAiResponses, "m").base_url(&server.url);
+    assert_eq!(say(&db, model.clone(), "Look.", Some(1)).await.error, None);
+    let run = say(&db, model, "Look again.", None).await;
+    assert_eq!(left_out(&run), [picture(1).id()]);
+}

@@ -44,6 +44,11 @@ async fn each_providers_wording_leads_to_compact_at() {
             json!({"type": "exceed_context_size_error", "message": "No."}),
             true,
         ),
+        (
+            400,
+            json!({"details": {"error_code": "request_json_values_limit_exceeded"}}),
+            true,
+        ),
         (413, json!("Request Entity Too Large"), true),
         (
             429,

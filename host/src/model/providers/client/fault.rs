@@ -8,6 +8,15 @@ use crate::model::Provider;
 
 const MAX_MESSAGE_BYTES: usize = 1000;
 
+/// An error that holds one of these may be about an attachment.
+const ATTACHMENT_WORDS: [&str; 5] = [
+    "image",
+    "pdf",
+    "multimodal",
+    "content type",
+    "content[].type",
+];
+
 pub(super) struct Fault {
     pub message: String,
     /// The HTTP status, which chooses the help that the user is given.
@@ -16,6 +25,8 @@ pub(super) struct Fault {
     pub is_transient: bool,
     /// Whether the request does not fit the model.
     pub is_too_long: bool,
+    /// Whether the error's code says that an image in the request is at fault.
+    pub blames_image: bool,
     /// How long the server asked the client to wait.
     pub retry_after: Option<Duration>,
     /// Whether the client is sending too much too fast, or the account is out of money.
@@ -32,6 +43,7 @@ impl Fault {
             status: None,
             is_transient: false,
             is_too_long: false,
+            blames_image: false,
             retry_after: None,
             is_rate_limit: false,
             request_id: None,
@@ -62,15 +74,7 @@ impl Fault {
             Some(401 | 402 | 403 | 429) => false,
             _ => {
                 let message = self.message.to_lowercase();
-                [
-                    "image",
-                    "pdf",
-                    "multimodal",
-                    "content type",
-                    "content[].type",
-                ]
-                .iter()
-                .any(|word| message.contains(word))
+                self.blames_image || ATTACHMENT_WORDS.iter().any(|word| message.contains(word))
             }
         }
     }

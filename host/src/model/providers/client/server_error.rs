@@ -78,6 +78,7 @@ pub(super) fn from_body(error: &Value) -> Fault {
         is_transient,
         is_rate_limit,
         is_too_long: !is_transient && !is_rate_limit && is_too_long(&codes(error), &message),
+        blames_image: has_image_code(error),
         ..Fault::permanent(message)
     }
 }
@@ -103,6 +104,7 @@ pub(super) fn from_status(status: StatusCode, headers: &HeaderMap, text: &str) -
         message: format!("the model answered {status}: {}", describe(error)),
         status: Some(status.as_u16()),
         is_transient: is_transient && !is_too_long,
+        blames_image: has_image_code(error),
         retry_after,
         is_rate_limit: status == StatusCode::TOO_MANY_REQUESTS,
         request_id: body["request_id"]
@@ -140,6 +142,11 @@ fn has_transient_code(error: &Value) -> bool {
         .iter()
         .any(|code| TRANSIENT_CODES.contains(code));
     has_name || error["code"].as_u64().is_some_and(is_transient_status)
+}
+
+/// Responses has many codes for an image, such as `invalid_image` and `image_too_small`.
+fn has_image_code(error: &Value) -> bool {
+    codes(error).iter().any(|code| code.contains("image"))
 }
 
 fn has_rate_limit_code(error: &Value) -> bool {

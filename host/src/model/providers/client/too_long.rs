@@ -3,10 +3,11 @@
 //! No two providers share a code for it, and many have none, so this goes by their wording too.
 
 /// The codes of OpenAI in both of its formats, of llama.cpp, and of Anthropic for a body that is too large.
-const CODES: [&str; 3] = [
+const CODES: [&str; 4] = [
     "context_length_exceeded",
     "exceed_context_size_error",
     "request_too_large",
+    "request_json_values_limit_exceeded",
 ];
 
 /// Parts of messages, in lower case.
