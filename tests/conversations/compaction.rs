@@ -202,8 +202,10 @@ async fn no_option_forces_a_summary_into_the_format_of_an_answer() {
             json!({"format": format, "effort": "low"}),
             json!({"effort": "low"}),
         ),
+        ("cache_control", json!({"type": "ephemeral"}), Value::Null),
     ];
-    for (provider, (name, given, for_summary)) in FORMATS.into_iter().zip(options) {
+    let providers = FORMATS.into_iter().chain([toolcell::Provider::Anthropic]);
+    for (provider, (name, given, for_summary)) in providers.zip(options) {
         let server = hosted::start(|_| Move::Say("Long. ".repeat(2000)));
         let model = hosted::settings(provider, &server).option(name, given.clone());
         let agent = reader(2000).model(model).build().await.unwrap();

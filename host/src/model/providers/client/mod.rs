@@ -45,8 +45,9 @@ const MAX_CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// The options that a request for a summary leaves out. Providers refuse some of them where there
-/// are no tools, and the others would shape the summary as if it were an answer.
-const NOT_FOR_SUMMARIES: [&str; 5] = [
+/// are no tools, and the others would shape the summary as if it were an answer, or pay to cache it.
+const NOT_FOR_SUMMARIES: [&str; 6] = [
+    "cache_control",
     "tools",
     "mcp_servers",
     "tool_choice",
