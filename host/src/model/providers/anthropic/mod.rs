@@ -16,6 +16,10 @@ use super::wire::{Header, WireFormat, WireRequest};
 use crate::error::Result;
 use crate::types::{Attachment, Json, ToolSpec};
 
+/// The later version, `2026-10-21`, adds nothing to Messages. It refuses `temperature`, `top_p` and
+/// `top_k`, which agents have in their options.
+const API_VERSION: &str = "2023-06-01";
+
 pub(super) struct Anthropic;
 
 impl WireFormat for Anthropic {
@@ -28,7 +32,7 @@ impl WireFormat for Anthropic {
     }
 
     fn headers() -> Vec<Header> {
-        vec![Header::new("anthropic-version", "2023-06-01")]
+        vec![Header::new("anthropic-version", API_VERSION)]
     }
 
     fn check_attachment(attachment: &Attachment) -> Result<()> {
