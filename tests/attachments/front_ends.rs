@@ -110,3 +110,15 @@ async fn http_takes_attachments_and_serves_them_only_as_downloads() {
     let far_too_large = client.request(Method::POST, "/v1/sessions/s/runs");
     assert_refused(far_too_large.body(vec![b' '; 33 << 20]), 413, "too-large").await;
 }
+
+#[test]
+fn run_reads_no_more_files_once_they_pass_the_limit() {
+    let project = Project::new("");
+    project.write("a.pdf", pdf(100));
+    let mut args = vec!["--attach=a.pdf"; 101];
+    args.insert(0, "run");
+    args.extend(["--attach=gone.pdf", "hello"]);
+    project
+        .run(&args)
+        .refused(2, &["over the limit of 100 files", "several messages"]);
+}

@@ -144,9 +144,10 @@ impl Session {
             session = session.idempotency_key(key);
         }
         Ok(Operation::with_caller(move |caller| async move {
-            for attached in attachments {
-                // Reading and checking a large file takes a while.
-                session = session.attach(block_in_place(|| attached.read())?);
+            // Reading and checking a large file takes a while.
+            let read = |attached: Attached| block_in_place(|| attached.read());
+            for attachment in Attachment::collect(attachments.into_iter().map(read))? {
+                session = session.attach(attachment);
             }
             let run = follow(session.stream(input), caller, wants_events).await?;
             Ok(payload(to_json(&run)?))

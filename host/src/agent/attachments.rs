@@ -8,7 +8,7 @@ use super::Session;
 use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::model::Model;
 use crate::sync::blocking;
-use crate::types::{Attachment, Call, Run, check_attachment_limits, is_sha256};
+use crate::types::{Attachment, Call, Run, is_sha256};
 
 /// The attachments of a session's next message. A run works on a clone of its `Session`, and
 /// empties this list for the caller's too.
@@ -47,9 +47,7 @@ impl Session {
 
     /// The attachments of a new message, unless the model cannot be sent one of them.
     pub(super) fn attachments_for(&self, model: &dyn Model) -> Result<Vec<Attachment>> {
-        let attachments = self.attachments.lock().clone();
-        check_attachment_limits(&attachments)
-            .map_err(|error| error.help("send them in several messages"))?;
+        let attachments = Attachment::collect(self.attachments.lock().iter().cloned().map(Ok))?;
         for attachment in &attachments {
             check_sendable(attachment, model).map_err(|error| {
                 error

@@ -145,8 +145,8 @@ pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Exit> {
     let conversation = args.conversation;
     let agent = conversation.build_agent(context.builder()).await?;
     let mut session = conversation.session(context, &agent)?;
-    for file in args.attach {
-        session = session.attach(Attachment::from_file(file)?);
+    for attachment in Attachment::collect(args.attach.iter().map(Attachment::from_file))? {
+        session = session.attach(attachment);
     }
     let run = follow(context, &session, message.into()).await?;
 

@@ -14,7 +14,7 @@ mod spec;
 pub(crate) use accumulator::Accumulator;
 pub use attachment::{Attachment, LeftOut};
 pub(crate) use attachment::{
-    Detached, MAX_ATTACHED_BYTES, MAX_ATTACHMENTS, check_attachment_limits, detach, text_of_blocks,
+    Detached, MAX_ATTACHED_BYTES, MAX_ATTACHMENTS, detach, text_of_blocks,
 };
 pub use call::{Call, CallError, CallErrorKind, Pending};
 pub use json::Json;

@@ -87,6 +87,18 @@ impl Attachment {
         })
     }
 
+    /// Collects the attachments of one message. It fails at the first error, or as soon as they pass
+    /// a message's limits, so an iterator that reads files is spared reading the rest.
+    pub fn collect(attachments: impl IntoIterator<Item = Result<Self>>) -> Result<Vec<Self>> {
+        let mut collected = Vec::new();
+        for attachment in attachments {
+            collected.push(attachment?);
+            check_attachment_limits(&collected)
+                .map_err(|error| error.help("send them in several messages"))?;
+        }
+        Ok(collected)
+    }
+
     /// Takes whatever a tool gave as base64. What no model can be sent is kept too, with the reason.
     pub(crate) fn from_base64(base64: &str) -> Self {
         let Ok(bytes) = BASE64.decode(base64) else {
@@ -182,7 +194,7 @@ impl Attachment {
 }
 
 /// Refuses more attachments than one message or result may have.
-pub(crate) fn check_attachment_limits(attachments: &[Attachment]) -> Result<()> {
+fn check_attachment_limits(attachments: &[Attachment]) -> Result<()> {
     let bytes: u64 = attachments.iter().map(Attachment::size).sum();
     if attachments.len() <= MAX_ATTACHMENTS && bytes <= MAX_ATTACHED_BYTES {
         return Ok(());
