@@ -122,3 +122,34 @@ fn run_reads_no_more_files_once_they_pass_the_limit() {
         .run(&args)
         .refused(2, &["over the limit of 100 files", "several messages"]);
 }
+
+#[test]
+fn files_are_sent_and_logged_whole_however_they_were_named_and_saved() {
+    let server = Server::answering([says("Seen.")]);
+    let project = Project::new(&format!(
+        "[model]\nprovider = 'openai'\nname = 'm'\nbase_url = '{}'",
+        server.url
+    ));
+    let marked = ["\u{feff}\r\n".as_bytes(), &pdf(100)].concat();
+    project.write("Mes scans/Relevé d'été.PDF", &marked);
+    project.write("Mes scans/IMG 1.JPG", png(100, 1));
+    project
+        .run(&[
+            "run",
+            "--log-requests=log",
+            "--attach=Mes scans/Relevé d'été.PDF",
+            "--attach=Mes scans/IMG 1.JPG",
+            "Voilà.",
+        ])
+        .succeeded();
+
+    let file_data = format!("data:application/pdf;base64,{}", BASE64.encode(&marked));
+    let url = format!("data:image/png;base64,{}", BASE64.encode(png(100, 1)));
+    let expected = json!([
+        {"type": "text", "text": "Voilà."},
+        {"type": "file", "file": {"filename": "Relevé d'été.pdf", "file_data": file_data}},
+        {"type": "image_url", "image_url": {"url": url}},
+    ]);
+    assert_eq!(server.bodies()[0]["messages"][0]["content"], expected);
+    assert_eq!(project.read("log").trim_end(), server.received()[0].body);
+}

@@ -87,3 +87,35 @@ fn check_points_to_reminder_only_for_a_key_that_a_tool_writes() {
             .contains("reminder")
     );
 }
+
+#[test]
+fn an_agent_that_was_saved_on_windows_sends_the_same_text() {
+    let project = Project::empty();
+    let agent = "\u{feff}name = 'test'
+instructions_file = 'Mes règles/Café.MD'
+reminder = '''Déjà vu
+{prénom}'''
+[model]
+provider = 'script'
+script = 'echo.toml'
+[history]
+compact_at = 100_000
+[state.session.'prénom']
+initial = 'Zoë'
+";
+    project.write("agent.toml", agent.replace('\n', "\r\n"));
+    project.write(
+        "echo.toml",
+        "rule = [{ match = '', text = '{instructions}|{reminder}' }]",
+    );
+
+    let policy = "\u{feff}Sois gentil.\r\nÀ {prénom}.\r\n";
+    let utf16: Vec<u8> = policy.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [policy.as_bytes(), &utf16] {
+        project.write("Mes règles/Café.MD", bytes);
+        assert_eq!(
+            project.say("hi")["output"],
+            "Sois gentil.\nÀ Zoë.|Déjà vu\nZoë"
+        );
+    }
+}

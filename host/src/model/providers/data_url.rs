@@ -10,9 +10,9 @@ pub(super) fn data_url(attachment: &Attachment) -> String {
 /// The name of a PDF. OpenAI needs one, and tells the kind of file by its ending.
 pub(super) fn file_name(attachment: &Attachment) -> String {
     let name = attachment.name().unwrap_or("attachment");
-    if name.ends_with(".pdf") {
-        name.to_owned()
-    } else {
-        format!("{name}.pdf")
-    }
+    let stem = match name.rsplit_once('.') {
+        Some((stem, ending)) if ending.eq_ignore_ascii_case("pdf") => stem,
+        _ => name,
+    };
+    format!("{stem}.pdf")
 }

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 
 pub(super) const PDF: &str = "application/pdf";
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const PDF_SIGNATURE: &[u8] = b"%PDF-";
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
@@ -21,7 +22,7 @@ pub(super) fn media_type(bytes: &[u8]) -> Result<&'static str> {
         ("image/gif", rest_after_last(bytes, b"\0;"))
     } else if bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP") {
         ("image/webp", webp_end(&bytes[4..]))
-    } else if bytes.starts_with(PDF_SIGNATURE) {
+    } else if is_pdf(bytes) {
         (PDF, rest_after_last(bytes, b"%%EOF"))
     } else {
         return Err(Error::invalid("it is not a PNG, JPEG, GIF, WebP or PDF")
@@ -34,9 +35,15 @@ pub(super) fn media_type(bytes: &[u8]) -> Result<&'static str> {
     Ok(media_type)
 }
 
+/// Some servers put a byte-order mark or blank lines before a PDF, and its readers pass over them.
+fn is_pdf(bytes: &[u8]) -> bool {
+    let rest = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    rest.trim_ascii_start().starts_with(PDF_SIGNATURE)
+}
+
 /// The number of pages in a PDF, unless it compresses the objects that describe them.
 pub(super) fn pages(bytes: &[u8]) -> Option<u64> {
-    if !bytes.starts_with(PDF_SIGNATURE) {
+    if !is_pdf(bytes) {
         return None;
     }
     let page = Regex::new(r"(?-u)/Type\s*/Page\b").ok()?;
