@@ -174,3 +174,24 @@ async fn an_agent_that_no_longer_has_a_reminder_sends_none_of_its_old_ones() {
     assert_eq!(first, ["hi", "<reminder>\nThe shop is open.\n</reminder>"]);
     assert_eq!(sent_by(without).await, ["hi", "ok", "hi"]);
 }
+
+#[tokio::test]
+async fn a_value_counts_toward_the_limit_each_time_that_it_is_shown() {
+    for (times, is_sent) in [(16, true), (17, false)] {
+        let agent = Agent::builder("test")
+            .reminder("{page}".repeat(times))
+            .state("page", KeyRule::new().initial(json!("x".repeat(1_000_000))));
+        let client = TestClient::new(agent).await.unwrap();
+        let run = client
+            .reply(Reply::text("ok"))
+            .session()
+            .run("hi")
+            .await
+            .unwrap();
+        if is_sent {
+            assert_eq!(run.reminders[0].text.len(), 16_000_000);
+        } else {
+            assert_has(run.error.unwrap(), "the placeholders hold more than 16 MiB");
+        }
+    }
+}

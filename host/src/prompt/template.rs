@@ -66,14 +66,21 @@ impl Template {
         let mut filler = Filler {
             reader,
             rules,
-            bytes_read: 0,
+            bytes_shown: 0,
         };
+        // Each pattern is read once, so that it shows the same value wherever it stands.
+        let mut values: BTreeMap<&Pattern, Json> = BTreeMap::new();
         let mut filled = String::new();
         for part in &self.0 {
             match part {
                 Part::Text(text) => filled.push_str(text),
                 Part::Placeholder(pattern) => {
-                    filled.push_str(&filler.value_of(pattern).await?.to_text())
+                    if let Some(value) = values.get(pattern) {
+                        filler.count(value.len())?;
+                    } else {
+                        values.insert(pattern, filler.value_of(pattern).await?);
+                    }
+                    filled.push_str(&values[pattern].to_text());
                 }
             }
         }
@@ -125,7 +132,7 @@ fn check(pattern: &Pattern, rules: &Rules) -> Result<()> {
 struct Filler<'a> {
     reader: &'a dyn StateReader,
     rules: &'a Rules,
-    bytes_read: usize,
+    bytes_shown: usize,
 }
 
 impl Filler<'_> {
@@ -155,14 +162,19 @@ impl Filler<'_> {
             .get(key)
             .await?
             .or_else(|| self.rules.initial(key));
-        self.bytes_read += value.as_ref().map_or(0, Json::len);
-        if self.bytes_read > MAX_BYTES {
+        self.count(value.as_ref().map_or(0, Json::len))?;
+        Ok(value)
+    }
+
+    fn count(&mut self, bytes: usize) -> Result<()> {
+        self.bytes_shown += bytes;
+        if self.bytes_shown > MAX_BYTES {
             let message = format!("the placeholders hold more than {} MiB", MAX_BYTES >> 20);
             return Err(
                 Error::invalid(message).help("show fewer keys, and let a tool fetch the rest")
             );
         }
-        Ok(value)
+        Ok(())
     }
 }
 
