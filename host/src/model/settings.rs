@@ -283,6 +283,10 @@ impl ModelSettings {
     ///         self.0.ready()
     ///     }
     ///
+    ///     fn check_attachment(&self, attachment: &toolcell::Attachment) -> Result<()> {
+    ///         self.0.check_attachment(attachment)
+    ///     }
+    ///
     ///     async fn reply(&self, request: &Request, sink: ReplySink<'_>) -> Result<Reply> {
     ///         let reply = self.0.reply(request, sink).await?;
     ///         println!("{} wrote {} tokens", self.name(), reply.usage.output_tokens);
