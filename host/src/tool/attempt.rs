@@ -1,29 +1,21 @@
 //! Runs a tool and its hooks in turn, and gathers their writes, which are kept or dropped together.
 //! Nothing here commits them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::attachments::take_attachments;
 use super::context::{EffectMarker, Invocation};
 use super::isolation::Guard;
+use super::trace::{complete_trace, dropped_writes};
 use super::{
     AgentTool, BoundHook, CallContext, HookEvent, HookVerdict, RequestedCall, ToolResult, Toolbox,
 };
 use crate::error::Result;
-use crate::journal::{Activity, Actor, DroppedWrite, Trace};
-use crate::state::{Change, Changes, Quota, Recording, StateReader, Transaction, View, add_change};
-use crate::types::{Attachment, CallErrorKind, Json, Key, Scope, ToolCall, Values, round_ms};
-
-/// A trace larger than this is not kept.
-const MAX_TRACE_BYTES: usize = 32 << 20;
-
-/// The most of one trace's values that is kept only for people to look at.
-const MAX_SHOWN_BYTES: usize = 16 << 10;
-
-/// The most keys that a trace lists among a failed tool's writes.
-const MAX_DROPPED_KEYS: usize = 100;
+use crate::journal::{Activity, Actor, Trace};
+use crate::state::{Change, Changes, Quota, StateReader, Transaction, View, add_change};
+use crate::types::{Attachment, Json, Key, Scope, ToolCall, Values, round_ms};
 
 pub(super) struct Attempt<'a> {
     toolbox: &'a Toolbox,
@@ -211,60 +203,6 @@ impl<'a> Attempt<'a> {
         }
         Ok(view)
     }
-}
-
-/// Adds the answers from state to what the cell observed.
-fn complete_trace(mut trace: Trace, recording: Recording, result: &ToolResult) -> Trace {
-    recording.write_to(&mut trace);
-    if matches!(result, Err(error) if error.kind == CallErrorKind::Timeout) {
-        trace.unreplayable = Some("it timed out".into());
-    }
-    let size: usize = trace.stored_values().iter().map(|value| value.len()).sum();
-    if size > MAX_TRACE_BYTES {
-        trace.unreplayable = Some(format!("its trace was over {} MiB", MAX_TRACE_BYTES >> 20));
-    }
-    if trace.unreplayable.is_none() {
-        return trace;
-    }
-    without_replay_data(trace)
-}
-
-/// Keeps the reason that a call cannot be replayed, and the little that says what its keys held and
-/// that the session's journal could not tell otherwise.
-fn without_replay_data(mut trace: Trace) -> Trace {
-    trace.values.retain(|key, _| key.scope().is_shared());
-    let mut kept = Trace {
-        unreplayable: trace.unreplayable,
-        values: trace.values,
-        unset: trace.unset,
-        rules: trace.rules,
-        ..Trace::default()
-    };
-    let size: usize = kept.stored_values().iter().map(|value| value.len()).sum();
-    if size > MAX_SHOWN_BYTES {
-        kept.values.clear();
-        kept.rules = None;
-    }
-    kept
-}
-
-/// What a tool that failed had written. Values are kept for as long as there is room.
-fn dropped_writes(mut changes: Changes) -> BTreeMap<Key, DroppedWrite> {
-    let mut room = MAX_SHOWN_BYTES;
-    let mut dropped = BTreeMap::new();
-    changes.retain(|key, _| key.scope() != Scope::Call);
-    for (key, change) in changes.into_iter().take(MAX_DROPPED_KEYS) {
-        let write = match change.value {
-            None => DroppedWrite::Delete,
-            Some(value) if value.len() > room => DroppedWrite::TooLarge,
-            Some(value) => {
-                room -= value.len();
-                DroppedWrite::Set(value)
-            }
-        };
-        dropped.insert(key, write);
-    }
-    dropped
 }
 
 /// What some tools and hooks have read, changed and printed.

@@ -14,6 +14,7 @@ mod run_hooks;
 mod script;
 mod terms;
 mod toolbox;
+mod trace;
 
 use std::sync::Arc;
 

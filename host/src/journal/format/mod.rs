@@ -5,6 +5,7 @@
 
 mod attachments;
 mod first_message;
+mod format_1;
 mod read;
 mod stored;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::attachments::{read_attachments, read_left_out};
-use super::stored;
+use super::{format_1, stored};
 use crate::error::excerpt;
 use crate::journal::{
     Activity, Actor, BeforeWait, Checkpoint, Compacted, Decision, DirectCall, Edit, End, HookNames,
@@ -15,8 +15,8 @@ use crate::journal::{
     StandaloneId, Start, Summary, Trace, TracedCall, Waiting,
 };
 use crate::types::{
-    Call, CallError, CallErrorKind, Compaction, Finish, HookPoint, Key, Message, Native, Pending,
-    Reduction, Reply, RunError, RunErrorKind, ToolCall, Usage,
+    Call, CallError, CallErrorKind, Compaction, Finish, Key, Message, Native, Pending, Reduction,
+    Reply, RunError, RunErrorKind, ToolCall, Usage,
 };
 
 /// Reads the records of one journal, in order.
@@ -47,7 +47,7 @@ impl RecordReader {
         Ok(match record {
             stored::Record::Start(record) => Record::Start(start(record)?),
             stored::Record::Reply(replied) if self.follows_direct_start => {
-                Record::Direct(direct_call_of_format_1(replied)?)
+                Record::Direct(format_1::direct_call(replied)?)
             }
             stored::Record::Reply(replied) => Record::Reply(Replied {
                 reply: reply(replied.reply),
@@ -74,10 +74,10 @@ impl RecordReader {
             }),
             stored::Record::Compaction(record) => Record::Compaction(Box::new(compacted(*record))),
             stored::Record::Hooks(record) => Record::Hooks(Box::new(hooks(*record))),
-            stored::Record::Hook(record) => Record::Hooks(Box::new(hooks_of_format_1(*record)?)),
+            stored::Record::Hook(record) => Record::Hooks(Box::new(format_1::hook_run(*record)?)),
             // The caller chose this id, so it may look like one of format 1's hooks.
             stored::Record::Effect(id) if self.is_in_standalone => Record::Effect(Actor::Call(id)),
-            stored::Record::Effect(id) => match point_of_format_1(&id) {
+            stored::Record::Effect(id) => match format_1::hook_point(&id) {
                 Some(point) => Record::Effect(Actor::Hooks(point)),
                 None => Record::Effect(Actor::Call(id)),
             },
@@ -118,7 +118,7 @@ fn unknown_kind(text: &str) -> Option<String> {
 }
 
 /// The variant of a fieldless enum that has this name in JSON.
-fn variant_named<T: DeserializeOwned>(name: &str) -> Option<T> {
+pub(super) fn variant_named<T: DeserializeOwned>(name: &str) -> Option<T> {
     T::deserialize(StrDeserializer::<serde::de::value::Error>::new(name)).ok()
 }
 
@@ -222,7 +222,7 @@ fn message(message: stored::Message) -> Message {
     }
 }
 
-fn tool_call(call: stored::ToolCall) -> ToolCall {
+pub(super) fn tool_call(call: stored::ToolCall) -> ToolCall {
     ToolCall {
         id: call.id,
         tool: call.tool,
@@ -231,7 +231,7 @@ fn tool_call(call: stored::ToolCall) -> ToolCall {
     }
 }
 
-fn hooks(hooks: stored::Hooks) -> HookRun {
+pub(super) fn hooks(hooks: stored::Hooks) -> HookRun {
     HookRun {
         point: hooks.on,
         verdict: match hooks.error {
@@ -380,38 +380,4 @@ fn reductions(reduced: BTreeMap<Key, stored::Reduction>) -> BTreeMap<Key, Reduct
         all.insert(key, reduction);
     }
     all
-}
-
-/// Format 1 gave hooks the call id `hook:POINT`. No id of a real call starts that way.
-fn point_of_format_1(id: &str) -> Option<HookPoint> {
-    variant_named(id.strip_prefix("hook:")?)
-}
-
-fn hooks_of_format_1(call: stored::Call) -> Result<HookRun, String> {
-    let point = point_of_format_1(&call.id).ok_or("a `hook` record names no point")?;
-    Ok(hooks(stored::Hooks {
-        on: point,
-        replace: call.result,
-        error: call.error,
-        before_wait: None,
-        activity: stored::Activity {
-            reads: call.reads,
-            writes: call.writes,
-            reduced: call.reduced,
-            deletes: call.deletes,
-            logs: call.logs,
-            effect: call.effect,
-            ms: call.ms,
-        },
-    }))
-}
-
-fn direct_call_of_format_1(replied: stored::Replied) -> Result<DirectCall, String> {
-    let Ok([call]) = <[_; 1]>::try_from(replied.reply.calls) else {
-        return Err("a run with no model must make one call".to_owned());
-    };
-    Ok(DirectCall {
-        call: tool_call(call),
-        builds: replied.plugins,
-    })
 }
