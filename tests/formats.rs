@@ -1,6 +1,8 @@
 //! What each release stored must open whole in every later one. The files in `formats/N` were written in format N,
 //! and hold every kind of record. Never change them: a new format gets a new folder.
 
+mod format_2;
+
 use crate::support::*;
 
 pub fn fixture(name: &str) -> String {

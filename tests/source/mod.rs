@@ -111,7 +111,7 @@ fn project(toml: &str) -> Project {
 }
 
 /// Gives a project the cache of a host that has the interpreters, and has never seen a plugin.
-fn with_new_cache(project: Project) -> Project {
+pub fn with_new_cache(project: Project) -> Project {
     use std::os::unix::fs::{DirBuilderExt, symlink};
 
     let old = compiler_cache();

@@ -16,16 +16,42 @@ fn written(record: &Record) -> String {
     record.to_stored(&mut Blobs::new()).unwrap().to_string()
 }
 
-#[test]
-fn every_record_of_format_1_means_the_same_once_it_is_written_again() {
+const EXPORT_1: &str = include_str!("../../../../tests/formats/1/export.json");
+const EXPORT_2: &str = include_str!("../../../../tests/formats/2/export.json");
+
+/// The text of each record in an export.
+fn journal_of(export: &str) -> Vec<&str> {
     #[derive(serde::Deserialize)]
     struct Export<'a> {
         #[serde(borrow)]
         journal: Vec<&'a RawValue>,
     }
-    let text = include_str!("../../../../tests/formats/1/export.json");
-    let export: Export<'_> = serde_json::from_str(text).unwrap();
-    let texts: Vec<_> = export.journal.iter().map(|record| record.get()).collect();
+    let export: Export<'_> = serde_json::from_str(export).unwrap();
+    export.journal.into_iter().map(RawValue::get).collect()
+}
+
+#[test]
+fn the_fixtures_of_format_2_have_every_kind_of_record() {
+    let journal = journal_of(EXPORT_2);
+    // Only format 1 wrote `hook`.
+    for kind in stored::KINDS.iter().filter(|kind| **kind != "hook") {
+        let opening = format!(r#"{{"{kind}":"#);
+        let is_there = journal.iter().any(|text| text.starts_with(&opening));
+        assert!(is_there, "no fixture has a `{kind}` record");
+    }
+}
+
+#[test]
+fn every_record_of_format_2_is_written_again_as_it_was() {
+    let texts = journal_of(EXPORT_2);
+    for (record, text) in read_all(&texts).iter().zip(&texts) {
+        assert_eq!(written(record), *text);
+    }
+}
+
+#[test]
+fn every_record_of_format_1_means_the_same_once_it_is_written_again() {
+    let texts = journal_of(EXPORT_1);
     let records = read_all(&texts);
 
     let again: Vec<_> = records.iter().map(written).collect();
