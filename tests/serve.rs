@@ -148,6 +148,12 @@ async fn a_repeated_idempotency_key_returns_the_earlier_run(db: Db) {
     assert_eq!(say_with_key("b", increment).await.body["output"], "2");
     assert_eq!(say_with_key("a", increment).await, first);
     assert_eq!(say_with_key("a", "hello").await.status, 409);
+    let repeat = streamed(client.run_request(increment)).header("idempotency-key", "a");
+    let started = json!({"session": "s", "run": first.body["run"], "repeated": true});
+    assert_has(
+        text_of(repeat).await,
+        &format!("event: started\ndata: {started}"),
+    );
     assert_eq!(project.get("n"), 2);
 }
 

@@ -2,8 +2,7 @@
 
 use futures::StreamExt;
 use serde::Serialize;
-use serde_json::json;
-use toolcell::{Call, Event, Result, Run, RunStream};
+use toolcell::{Event, Result, Run, RunStream};
 
 use crate::convert::to_json;
 use crate::operation::Caller;
@@ -14,9 +13,8 @@ pub async fn follow(mut run: RunStream, caller: Caller, wants_events: bool) -> R
     let canceller = run.canceller();
     let following = async {
         while wants_events && let Some(event) = run.next().await {
-            if let Some((kind, fields)) = encode(event) {
-                outbox::post("event", caller.number, payload((kind, fields?)));
-            }
+            let fields = fields_of(&event)?;
+            outbox::post("event", caller.number, payload((event.kind(), fields)));
         }
         run.finish().await
     };
@@ -28,27 +26,15 @@ pub async fn follow(mut run: RunStream, caller: Caller, wants_events: bool) -> R
     following.await
 }
 
-/// An event's kind and its fields, as `toolcell/events.py` has them.
-fn encode(event: Event) -> Option<(&'static str, Result<String>)> {
-    let encoded = match event {
-        Event::Started { run, repeated, .. } => (
-            "started",
-            to_json(&json!({"run": run, "repeated": repeated})),
-        ),
-        Event::Text(text) => ("text", to_json(&json!({"text": text}))),
-        Event::Thinking(text) => ("thinking", to_json(&json!({"text": text}))),
-        Event::Reminder(reminder) => ("reminder", to_json(&reminder)),
-        Event::Compaction(compaction) => ("compaction", to_json(&compaction)),
-        Event::Step(step) => ("step", to_json(&step)),
-        Event::CallStarted(call) => ("call_started", to_json(&call)),
-        Event::CallFinished(call) => ("call_finished", to_json(&Finished { call })),
-        _ => return None,
-    };
-    Some(encoded)
-}
+/// An event's fields, as `toolcell/events.py` has them. There a finished call is one field.
+fn fields_of(event: &Event) -> Result<String> {
+    #[derive(Serialize)]
+    struct Finished<'a> {
+        call: &'a Event,
+    }
 
-/// `json!` would parse the call's values, and so could change their digits.
-#[derive(Serialize)]
-struct Finished {
-    call: Box<Call>,
+    match event {
+        Event::CallFinished(_) => to_json(&Finished { call: event }),
+        _ => to_json(event),
+    }
 }

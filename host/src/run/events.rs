@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 use futures::Stream;
+use serde::{Serialize, Serializer};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -15,7 +16,10 @@ use crate::sync::inherit_local;
 use crate::types::{Call, Compaction, Reminder, Run, Step, ToolCall};
 
 /// Something that happened in a run.
-#[derive(Debug, Clone, PartialEq)]
+///
+/// In JSON it is an object of its fields, and [`Event::kind`] says which event it is.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
 #[non_exhaustive]
 pub enum Event {
     /// The run has its session's turn, and is in the journal.
@@ -27,9 +31,11 @@ pub enum Event {
         repeated: bool,
     },
     /// More of the model's text. None is sent if the output must first pass a schema or an `after_run` hook.
+    #[serde(serialize_with = "as_text_field")]
     Text(String),
     /// More of the model's thinking, which is no part of its answer. None is sent if the output
     /// must first pass an `after_run` hook.
+    #[serde(serialize_with = "as_text_field")]
     Thinking(String),
     /// A model request finished.
     Step(Step),
@@ -42,6 +48,27 @@ pub enum Event {
     CallStarted(ToolCall),
     /// A call has been committed. The calls that a script makes come before the script.
     CallFinished(Box<Call>),
+}
+
+impl Event {
+    /// The event's name in the HTTP API, such as `call_started`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Started { .. } => "started",
+            Self::Text(_) => "text",
+            Self::Thinking(_) => "thinking",
+            Self::Step(_) => "step",
+            Self::Reminder(_) => "reminder",
+            Self::Compaction(_) => "compaction",
+            Self::CallStarted(_) => "call_started",
+            Self::CallFinished(_) => "call_finished",
+        }
+    }
+}
+
+/// Writes a piece of text as `{"text": …}`.
+fn as_text_field<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map([("text", text)])
 }
 
 /// Where a run sends its events, if anyone is listening.

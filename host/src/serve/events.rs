@@ -9,7 +9,6 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{FutureExt, Stream, StreamExt, stream};
 use serde::Serialize;
-use serde_json::json;
 use tokio::sync::mpsc::{self, error::SendTimeoutError};
 use toolcell::{Event, Run};
 
@@ -79,21 +78,19 @@ fn read_too_slowly() -> Failure {
     Failure::new(StatusCode::REQUEST_TIMEOUT, "invalid", message)
 }
 
-/// Encodes an event, unless it is of a kind that the API does not send.
-pub(super) fn encode(session: &str, event: Event) -> Option<Encoded> {
-    let encoded = match event {
-        Event::Started { run, .. } => named("started", json!({"session": session, "run": run})),
-        Event::Text(text) => named("text", json!({"text": text})),
-        Event::Thinking(text) => named("thinking", json!({"text": text})),
-        Event::Step(step) => named("step", step),
-        Event::Reminder(reminder) => named("reminder", reminder),
-        Event::Compaction(compaction) => named("compaction", compaction),
-        Event::CallStarted(call) => named("call_started", call),
-        Event::CallFinished(call) => named("call_finished", call),
-        #[allow(unreachable_patterns, reason = "`Event` is non-exhaustive")]
-        _ => return None,
-    };
-    Some(encoded)
+/// Encodes one of a run's events. The first also names the session.
+pub(super) fn encode(session: &str, event: &Event) -> Encoded {
+    #[derive(Serialize)]
+    struct InSession<'a> {
+        session: &'a str,
+        #[serde(flatten)]
+        event: &'a Event,
+    }
+
+    match event {
+        Event::Started { .. } => named(event.kind(), InSession { session, event }),
+        _ => named(event.kind(), event),
+    }
 }
 
 /// Encodes the event that ends a stream.

@@ -1,7 +1,6 @@
 //! The routes that start, resume and cancel runs.
 
 use std::collections::BTreeMap;
-use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -173,7 +172,7 @@ async fn run_and_answer(
     let last = outcome_of(task).map(events::encode_last);
     let all = stream::iter([first])
         .chain(middle)
-        .filter_map(move |event| ready(events::encode(&id, event)))
+        .map(move |event| events::encode(&id, &event))
         .chain(stream::once(last));
     Ok(events::respond(app, all))
 }
