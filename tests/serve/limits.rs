@@ -167,3 +167,21 @@ async fn a_server_with_few_descriptors_takes_what_it_can_serve() {
     assert_eq!(health.status, 200);
     assert_eq!(server.stderr().lines().count(), 2, "{}", server.stderr());
 }
+
+#[tokio::test]
+async fn a_large_body_is_measured_before_its_values_are_read() {
+    let agent = obedient().build().await.unwrap();
+    let client = Client::of_embedded_server(Server::new(agent)).await;
+    let refusal = async |body: Value| client.post("/v1/sessions/s/runs", body).await.body;
+
+    // Reading the values would have found that `state` and each attachment have the wrong type.
+    let padded = json!({"state": 1, "message": "x".repeat(4 << 20)});
+    assert_has(refusal(padded).await, "over the limit of 4.0 MiB");
+    let crowded = json!({"message": "[]", "attachments": vec![1; 101]});
+    assert_has(refusal(crowded).await, "over the limit of 100 files");
+
+    let not_an_image = json!({"message": "[]", "attachments": [{"data": "aGVsbG8="}]});
+    let error = refusal(not_an_image).await.to_string();
+    assert_has(&error, "`attachments[0]`");
+    assert!(!error.contains("help:"), "{error}");
+}

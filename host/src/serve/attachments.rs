@@ -2,28 +2,32 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
 use toolcell::{Attachment, Error, ErrorKind, Session};
 
 use super::app::App;
+use super::body::{MAX_BODY_BYTES, parse_object, read, too_large};
 use super::failure::Failure;
 
 /// The most in the body of a new run. It has room for 20 MiB as base64, beside an ordinary body.
-pub(super) const MAX_RUN_BODY_BYTES: usize = 32 << 20;
+const MAX_RUN_BODY_BYTES: usize = 32 << 20;
 
-/// The library's own limit. It is checked here first, so that a longer list is not decoded.
+/// The library's own limit. It is checked here first, so that a longer list is not parsed.
 const MAX_ATTACHMENTS: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Upload {
     /// The file, in base64.
-    pub data: String,
+    data: String,
     name: Option<String>,
 }
 
@@ -32,20 +36,46 @@ impl Upload {
         let bytes = BASE64.decode(self.data).map_err(|_| {
             "its `data` must be plain base64, with padding, no line breaks and no `data:` prefix"
         })?;
-        let attachment = Attachment::from_bytes(bytes).map_err(|error| error.to_string())?;
+        let attachment =
+            Attachment::from_bytes(bytes).map_err(|error| error.message().to_owned())?;
         Ok(attachment.named(self.name.unwrap_or_default()))
     }
+}
+
+/// Reads a JSON object, of which only `attachments` may pass the ordinary limit on a body.
+pub(super) async fn read_with_attachments<T: DeserializeOwned>(body: Body) -> Result<T, Failure> {
+    let bytes = read(body, MAX_RUN_BODY_BYTES).await?;
+    check_limits(&bytes)?;
+    parse_object(&bytes)
+}
+
+/// Measures a body without building its values, which could take many times its size.
+fn check_limits(body: &[u8]) -> Result<(), Failure> {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        attachments: Option<&'a RawValue>,
+    }
+
+    let outline: Outline<'_> = parse_object(body)?;
+    let list = outline.attachments.map_or("", RawValue::get);
+    if body.len() - list.len() > MAX_BODY_BYTES {
+        return Err(too_large(MAX_BODY_BYTES as u64));
+    }
+    // Anything but a list is refused later, by the full parse.
+    let items: Vec<IgnoredAny> = serde_json::from_str(list).unwrap_or_default();
+    if items.len() > MAX_ATTACHMENTS {
+        return Err(Failure::invalid(format!(
+            "the attachments are over the limit of {MAX_ATTACHMENTS} files"
+        )));
+    }
+    Ok(())
 }
 
 /// Attaches the uploads to the session's next message.
 pub(super) async fn attach(session: Session, uploads: Vec<Upload>) -> Result<Session, Failure> {
     if uploads.is_empty() {
         return Ok(session);
-    }
-    if uploads.len() > MAX_ATTACHMENTS {
-        return Err(Failure::invalid(format!(
-            "the attachments are over the limit of {MAX_ATTACHMENTS} files"
-        )));
     }
     match tokio::task::spawn_blocking(|| decode_and_attach(session, uploads)).await {
         Ok(outcome) => outcome,

@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use bytesize::ByteSize;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
@@ -49,7 +50,7 @@ pub(super) async fn read_object<T: DeserializeOwned>(body: Body) -> Result<T, Fa
     parse_object(&read(body, MAX_BODY_BYTES).await?)
 }
 
-pub(super) fn parse_object<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Failure> {
+pub(super) fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Failure> {
     let mut text = bytes.trim_ascii();
     if text.is_empty() {
         text = b"{}";

@@ -17,8 +17,8 @@ use tokio::task::JoinHandle;
 use toolcell::{Error, ErrorKind, Input, Json, Result, Session};
 
 use super::app::{Admission, App};
-use super::attachments::{MAX_RUN_BODY_BYTES, Upload, attach};
-use super::body::{MAX_BODY_BYTES, parse_object, read, read_object, too_large};
+use super::attachments::{Upload, attach, read_with_attachments};
+use super::body::read_object;
 use super::events;
 use super::failure::Failure;
 use super::sessions::SessionPath;
@@ -37,20 +37,6 @@ struct NewRun {
     secrets: Option<Json>,
 }
 
-impl NewRun {
-    /// Reads a body, of which only the attachments' data may pass the ordinary limit.
-    async fn read(body: Body) -> Result<Self, Failure> {
-        let bytes = read(body, MAX_RUN_BODY_BYTES).await?;
-        let request: Self = parse_object(&bytes)?;
-        let uploads = request.attachments.iter().flatten();
-        let attached: usize = uploads.map(|upload| upload.data.len()).sum();
-        if bytes.len() - attached > MAX_BODY_BYTES {
-            return Err(too_large(MAX_BODY_BYTES as u64));
-        }
-        Ok(request)
-    }
-}
-
 pub(super) async fn start(
     State(app): State<Arc<App>>,
     Path(path): Path<SessionPath>,
@@ -58,7 +44,7 @@ pub(super) async fn start(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Failure> {
-    let request = NewRun::read(body).await?;
+    let request: NewRun = read_with_attachments(body).await?;
     let uploads = request.attachments.unwrap_or_default();
     let session = with_secrets(app.agent.session(path.id), request.secrets)?;
     let mut session = attach(session, uploads).await?;
