@@ -104,3 +104,28 @@ async fn a_run_takes_many_state_keys_up_to_its_limit() {
     assert_eq!(refused.status, 400);
     assert_has(refused.body, "over the limit of 100,000 keys");
 }
+
+#[tokio::test]
+async fn a_body_may_begin_with_a_byte_order_mark() {
+    let agent = obedient().build().await.unwrap();
+    let client = Client::of_embedded_server(toolcell::Server::new(agent)).await;
+    for (method, path, json, status) in [
+        (Method::PUT, "/v1/state/app:a", "1", 204),
+        (Method::POST, "/v1/state/import", r#"{"app:é": 2}"#, 200),
+        (
+            Method::POST,
+            "/v1/sessions/s/runs",
+            r#"{"message": "[]"}"#,
+            200,
+        ),
+    ] {
+        let request = client
+            .request(method, path)
+            .body(format!("\u{feff}{json}\r\n"));
+        assert_eq!(send(request).await.status, status, "{path}");
+    }
+    assert_eq!(
+        client.get("/v1/state").await.body["app"],
+        json!({"a": 1, "é": 2})
+    );
+}

@@ -18,6 +18,10 @@ pub(super) const MAX_BODY_BYTES: usize = 4 << 20;
 /// How long a client has to send a body.
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Some editors put this at the start of a file, which a client may then send as it is.
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// Reads a body that is text.
 pub(super) async fn read(body: Body, max_bytes: usize) -> Result<Bytes, Failure> {
     let limit = max_bytes as u64;
     let announced = body.size_hint().lower();
@@ -39,10 +43,17 @@ pub(super) async fn read(body: Body, max_bytes: usize) -> Result<Bytes, Failure>
         ));
     };
     match outcome {
-        Ok(body) => Ok(body.to_bytes()),
+        Ok(body) => {
+            let bytes = body.to_bytes();
+            Ok(bytes.slice_ref(without_mark(&bytes)))
+        }
         Err(error) if error.is::<LengthLimitError>() => Err(too_large(limit)),
         Err(error) => Err(Failure::invalid(format!("the body broke off: {error}"))),
     }
+}
+
+pub(super) fn without_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
 }
 
 /// Reads a body that is a JSON object. An empty body stands for `{}`.

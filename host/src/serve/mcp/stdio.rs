@@ -14,6 +14,7 @@ use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, BufReader, Empty, Stdin, Stdout};
 use tokio::task::JoinHandle;
 
+use super::super::body::without_mark;
 use super::super::failure::shorten;
 use super::nulls::without_null_params;
 use super::outline::Outline;
@@ -24,8 +25,6 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 127;
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
-
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// rmcp may drop the future of `receive` at any `await`, so unfinished work is kept in here.
 pub(super) struct StdioTransport {
@@ -174,8 +173,4 @@ impl Line {
         };
         Err(Unreadable { outline, why })
     }
-}
-
-fn without_mark(text: &[u8]) -> &[u8] {
-    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
 }
