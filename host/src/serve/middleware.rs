@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::app::App;
-use super::body::{MAX_BODY_BYTES, read};
 use super::failure::{Failure, with_json_error};
 use super::mcp;
 
@@ -84,13 +82,6 @@ pub(super) async fn admit(
     let admission = app.admit()?;
     request.extensions_mut().insert(admission.clone());
     Ok(next.run(request).await)
-}
-
-/// Reads the whole body first, for a handler that would otherwise wait for it with no time limit.
-pub(super) async fn read_body(request: Request, next: Next) -> Result<Response, Failure> {
-    let (head, body) = request.into_parts();
-    let bytes = read(body, MAX_BODY_BYTES).await?;
-    Ok(next.run(Request::from_parts(head, Body::from(bytes))).await)
 }
 
 /// Refuses any query. If a route ignored `?user=`, a client could believe that it was checked.

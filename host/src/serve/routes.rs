@@ -71,7 +71,6 @@ fn routes_with_a_query() -> Router<Arc<App>> {
 fn routes_that_work_when_full(app: &Arc<App>) -> Router<Arc<App>> {
     let cancel = post(runs::cancel).route_layer(from_fn(middleware::refuse_query));
     mcp::http_route(app)
-        .route_layer(from_fn(middleware::read_body))
         .route("/v1/sessions/{id}/cancel", cancel)
         .route("/metrics", get(metrics::show))
 }

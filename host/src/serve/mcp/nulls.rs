@@ -30,7 +30,8 @@ pub(super) fn without_null_params(text: &[u8]) -> Option<Vec<u8>> {
     serde_json::to_vec(&message).ok()
 }
 
-/// The middleware that does this to a request's body.
+/// The middleware that does this to a request's body. It also limits the time that the body may take
+/// to arrive, which rmcp does not.
 pub(super) async fn drop_null_params(request: Request, next: Next) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
     let text = read(body, MAX_BODY_BYTES).await?;
