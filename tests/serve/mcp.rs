@@ -331,3 +331,27 @@ async fn the_session_of_a_call_that_names_none_expires(db: Db) {
     assert_has(call("guarded", approval).await, "no longer waits");
     assert_eq!(agent.sessions(None).await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn an_approval_finds_its_call_behind_later_standalone_calls() {
+    let tool = |name: &str| FnTool::new(name, "Agree.", |_: Value, _: State| async { Ok("yes") });
+    let builder = obedient().tool(tool("plain"));
+    let builder = builder.tool_with(tool("guarded"), ToolSettings::new().approve());
+    let client = Client::of_embedded_server(Server::new(builder.build().await.unwrap())).await;
+    let call = |params: Value| {
+        let request = modern_request(&client, "tools/call", params).header("mcp-name", "guarded");
+        result_of(request.header("toolcell-session", "s"))
+    };
+
+    let asked = call(json!({"name": "guarded"})).await;
+    for _ in 0..10 {
+        let outcome = client.post("/v1/sessions/s/calls", json!({"tool": "plain"}));
+        assert_eq!(outcome.await.status, 200);
+    }
+    let approval = json!({
+        "name": "guarded",
+        "requestState": asked["requestState"],
+        "inputResponses": {"approval": {"action": "accept", "content": {}}},
+    });
+    assert_eq!(call(approval).await["content"][0]["text"], "yes");
+}

@@ -25,6 +25,9 @@ use super::invalid;
 /// The name of the question in a result that needs input, and of its answer.
 const QUESTION: &str = "approval";
 
+/// How many runs are read at a time, in search of the one that waits.
+const RUNS_AT_ONCE: u32 = 4;
+
 /// What a person decided. Anything but acceptance is a rejection.
 #[derive(Clone, Copy)]
 pub(super) enum Decision {
@@ -95,13 +98,10 @@ impl RequestState {
     /// for. That call may stop waiting before the answer is applied. The session then refuses the
     /// answer, because no other call ever waits under the same id.
     pub async fn waiting_run(&self, session: &Session, args: &JsonObject) -> Result<Run> {
-        let transcript = match session.transcript().await {
-            Ok(transcript) => transcript,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Err(no_longer_waits()),
-            Err(error) => return Err(error),
-        };
-        let Some(run) = transcript.runs.into_iter().rfind(|run| !run.standalone) else {
-            return Err(no_longer_waits());
+        let run = match latest_run(session).await {
+            Ok(Some(run)) => run,
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => return Err(no_longer_waits()),
         };
         let Some(pending) = run.pending.first() else {
             return Err(no_longer_waits());
@@ -117,6 +117,20 @@ impl RequestState {
             return Err(not_as_asked());
         }
         Ok(run)
+    }
+}
+
+/// The latest run of the session's conversation. Standalone calls may have come after it.
+async fn latest_run(session: &Session) -> Result<Option<Run>> {
+    let mut before: Option<String> = None;
+    loop {
+        let page = session.run_page(before.as_deref(), RUNS_AT_ONCE).await?;
+        let mut runs = page.runs.into_iter().map(|listed| listed.run);
+        let latest = runs.rfind(|run| !run.standalone);
+        if latest.is_some() || page.earlier.is_none() {
+            return Ok(latest);
+        }
+        before = page.earlier;
     }
 }
 
