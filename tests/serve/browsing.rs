@@ -206,6 +206,19 @@ async fn a_call_shows_what_it_saw_whatever_the_initial_value_is_now() {
 }
 
 #[tokio::test]
+async fn a_call_shows_a_large_value_that_is_stored_apart_from_it() {
+    let agent = obedient().plugin("probe", probe()).build().await.unwrap();
+    let session = agent.session("s");
+    let large = "x".repeat(5000);
+    agent.stored().set("app:large", &large).await.unwrap();
+    ops(&session, json!([{"get": "app:large"}])).await;
+    assert_eq!(
+        state_of_last_call(&session).await[0]["before"]["value"],
+        large
+    );
+}
+
+#[tokio::test]
 async fn a_failed_call_shows_the_writes_that_were_dropped() {
     let agent = obedient().plugin("probe", probe()).build().await.unwrap();
     let session = agent.session("s");
