@@ -1,7 +1,9 @@
 //! What the inspector asks of the server: searching sessions, paging runs, and what a call saw.
 
 use reqwest::Method;
-use toolcell::{CallRequest, FnTool, Json, KeyRule, Session, SessionQuery, SessionStatus, State};
+use toolcell::{
+    CallRequest, FnTool, Json, KeyRule, Session, SessionQuery, SessionStatus, State, ToolSettings,
+};
 
 use super::client::{Client, assert_refused, eventually};
 use crate::support::*;
@@ -153,6 +155,30 @@ async fn a_page_shows_a_direct_call_of_format_1_as_the_transcript_does() {
         page.runs[0].run,
         session.transcript().await.unwrap().runs[0]
     );
+}
+
+#[tokio::test]
+async fn a_listed_run_has_the_requests_that_its_calls_do_not_show() {
+    let tool = |name: &str| FnTool::new(name, "Agree.", |_: Value, _: State| async { Ok("yes") });
+    let builder = obedient().tool(tool("plain"));
+    let builder = builder.tool_with(tool("guarded"), ToolSettings::new().approve());
+    let session = builder.build().await.unwrap().session("s");
+    let args = |n: u8| Json::new(&json!({"n": n})).unwrap();
+    let requested = async || {
+        let page = session.run_page(None, 10).await.unwrap();
+        let calls = page.runs.iter().flat_map(|listed| &listed.requested);
+        calls.map(|call| call.args.clone()).collect::<Vec<_>>()
+    };
+
+    let asked = json!([["plain", {"n": 1}], ["guarded", {"n": 2}], ["plain", {"n": 3}]]);
+    let waiting = calls(&session, asked).await;
+    let standalone = session.call(CallRequest::new("guarded", args(4))).await;
+    assert_eq!(standalone.unwrap().pending.len(), 1);
+    assert_eq!(requested().await, [args(2), args(3), args(4)]);
+
+    let approval = toolcell::Input::approve_with(&waiting.pending[0].id, args(5));
+    assert_eq!(session.run(approval).await.unwrap().calls[1].args, args(5));
+    assert_eq!(requested().await, [args(2), args(4)]);
 }
 
 /// The keys that the first call of the session's latest run touched.

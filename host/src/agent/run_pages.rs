@@ -9,7 +9,7 @@ use super::listing::check_limit;
 use crate::error::{Error, Result};
 use crate::journal::{RunRecords, split_runs};
 use crate::store::{Head, NumberedRun};
-use crate::types::{Json, Run, Scope, SessionInfo};
+use crate::types::{Json, Run, Scope, SessionInfo, ToolCall};
 
 /// Some consecutive runs of a session.
 #[derive(Debug, Clone, Serialize)]
@@ -34,6 +34,10 @@ pub struct ListedRun {
     pub context: BTreeMap<String, Json>,
     /// The run.
     pub run: Run,
+    /// What the model or the caller asked for, where `run` does not show it. That is each call
+    /// which has not finished, or whose arguments a hook or a person changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requested: Vec<ToolCall>,
 }
 
 /// Where a page ends. It has no run with a higher number, and nothing that began at `position` or later.
@@ -115,10 +119,23 @@ impl Session {
                 context.insert(key.name().to_owned(), value.clone());
             }
         }
+        let run = records.report(&self.id);
+        let finished: BTreeMap<_, _> = run
+            .calls
+            .iter()
+            .map(|call| (&call.id, &call.args))
+            .collect();
+        let mut requested = Vec::new();
+        for call in records.requested_calls() {
+            if finished.get(&call.id) != Some(&&call.args) {
+                requested.push(call.clone());
+            }
+        }
         ListedRun {
             number,
             context,
-            run: records.report(&self.id),
+            run,
+            requested,
         }
     }
 }

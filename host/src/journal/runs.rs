@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Record, Standalone, Start};
-use crate::types::{Call, Json, Reminder, Run, SessionInfo, Status, Transcript, Usage};
+use crate::types::{Call, Json, Reminder, Run, SessionInfo, Status, ToolCall, Transcript, Usage};
 
 /// One run's records, from its start up to the next run's.
 #[derive(Debug, Clone, Copy)]
@@ -51,6 +51,19 @@ impl RunRecords<'_> {
             .iter()
             .rev()
             .any(|record| matches!(record, Record::End(_)))
+    }
+
+    /// Each call as the model or the caller asked for it.
+    pub fn requested_calls(&self) -> Vec<&ToolCall> {
+        let mut calls = Vec::new();
+        for record in self.records {
+            match record {
+                Record::Reply(replied) => calls.extend(&replied.reply.calls),
+                Record::Direct(direct) => calls.push(&direct.call),
+                _ => {}
+            }
+        }
+        calls
     }
 
     pub fn report(&self, session: &str) -> Run {
