@@ -160,6 +160,8 @@ async fn an_approval_needs_the_secret_again_and_a_rejection_does_not() {
     resume(&["--reject", &ask()]).succeeded();
 
     let (_server, client) = Client::of_new_server(&project, &[]);
+    let plugins = &client.get("/v1/tools").await.body["plugins"];
+    assert_eq!(plugins[0]["secrets"][0]["run_secrets"], json!(["github"]));
     let secrets = json!({"github": TOKEN});
     let answer = json!({"approve": ask(), "secrets": secrets});
     assert_eq!(

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Agent;
 use crate::error::{Error, ErrorKind, Result};
 use crate::run::Setup;
+use crate::sandbox::SecretTemplate;
 use crate::source::McpSettings;
 use crate::source::plugin::PluginSettings;
 use crate::tool::{AgentTool, Toolbox};
@@ -139,6 +140,9 @@ pub struct SecretInfo {
     pub origin: String,
     /// The header that it is sent in.
     pub header: String,
+    /// The name in each `{secret:NAME}` of its value, which a run's caller gives.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub run_secrets: Vec<String>,
 }
 
 impl Agent {
@@ -277,6 +281,7 @@ fn plugin_info(name: &str, digest: &str, settings: &PluginSettings) -> PluginInf
     let secrets = settings.secrets.iter().map(|secret| SecretInfo {
         origin: secret.origin.clone(),
         header: secret.header.clone(),
+        run_secrets: SecretTemplate::names_in(&secret.value),
     });
     PluginInfo {
         name: name.to_owned(),

@@ -42,6 +42,17 @@ pub(super) struct Secret {
 }
 
 impl SecretTemplate {
+    /// The name in each `{secret:NAME}` of a template that has been checked.
+    pub fn names_in(template: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        for piece in split_at_gaps(template).unwrap_or_default() {
+            if let Piece::Gap(name) = piece {
+                names.push(name);
+            }
+        }
+        names
+    }
+
     /// Reads a secret for one of the `grants`. Each `${VAR}` in `template` is replaced by that
     /// variable.
     pub fn new(
