@@ -12,18 +12,20 @@ import { chromium } from "playwright-core";
 
 const { TOOLCELL, TOOLCELL_PAGE, PATH } = process.env;
 
-/** Gives a file's tests one browser and one server of the usual agent. */
-export function useInspector() {
+/** Gives a file's tests one browser and one server, which takes `serverOptions`. */
+export function useInspector(serverOptions) {
   const shared = {
     /** Opens the page, on the shared server unless `server` is given. */
     open: (t, { server = shared.server, ...options } = {}) =>
       openPage(t, shared.browser, server, options),
   };
+  const browser = startBrowser();
+  const server = startServer(serverOptions);
+  const started = Promise.all([browser, server]);
   before(async () => {
-    shared.browser = await startBrowser();
-    shared.server = await startServer();
+    [shared.browser, shared.server] = await started;
   });
-  after(() => Promise.all([shared.browser?.close(), shared.server?.stop()]));
+  after(() => Promise.all([browser.then((own) => own.close()), server.then((own) => own.stop())]));
   return shared;
 }
 
@@ -84,7 +86,7 @@ async function startServer({ token, database, edit = (text) => text } = {}) {
   return { origin, database, pages: [], crash, stop, editAgent, api, say };
 }
 
-function startBrowser() {
+async function startBrowser() {
   const candidates = PATH.split(path.delimiter).map((folder) => path.join(folder, "chromium"));
   const executablePath = candidates.find((candidate) => existsSync(candidate));
   assert.ok(executablePath, "chromium is not on PATH");
