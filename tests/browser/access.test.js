@@ -3,7 +3,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ownServer, useInspector } from "./harness.js";
-import { button, openCall, runNumbered, sees, send, sessionLink, sessionOf } from "./steps.js";
+import {
+  button,
+  messageBox,
+  openCall,
+  runNumbered,
+  sees,
+  send,
+  sessionLink,
+  sessionOf,
+} from "./steps.js";
 
 const inspector = useInspector();
 
@@ -81,10 +90,24 @@ test("an open call keeps its focus while its session grows", async (t) => {
   assert.equal(await run.locator("[open] > summary:focus").count(), 1);
 });
 
+test("a long approval hides none of its arguments, and stays in view as the message box grows", async (t) => {
+  const args = { item: "figs", padding: Array(100).fill(0) };
+  await inspector.server.api("POST", "sessions/long/calls", { tool: "remove_item", args });
+  const page = await inspector.open(t, { session: "long" });
+  const shown = page.locator(".prompt pre");
+  assert.equal(await shown.evaluate((element) => element.scrollHeight - element.clientHeight), 0);
+
+  await messageBox(page).fill("A line\n".repeat(8));
+  await page.waitForFunction(() => {
+    const bottomOf = (selector) => document.querySelector(selector).getBoundingClientRect().bottom;
+    return bottomOf(".answers") <= bottomOf("#conversation");
+  });
+});
+
 // At 200% zoom, a window has half as many CSS pixels each way.
 for (const [width, height] of [
   [1280, 600],
-  [1920, 900],
+  [1920, 700],
 ]) {
   test(`the conversation and the controls are usable at 200% zoom in ${width}×${height}`, async (t) => {
     const viewport = { width: width / 2, height: height / 2 };

@@ -15,7 +15,7 @@ test("a call shows its arguments, result, time, and state before and after", asy
   assert.deepEqual(await openCall(run), ["session:cart", '{ "apples": 2 }', '{ "apples": 5 }']);
   assert.deepEqual(JSON.parse(await fact(run, "Arguments")), { item: "apples", quantity: 3 });
   assert.equal(await fact(run, "Result"), '{ "apples": 5 }');
-  assert.match(await run.locator("summary").textContent(), /\d m?s/);
+  assert.match(await run.locator("summary").textContent(), /\d m?sok$/);
 
   await page.reload();
   await sees(scope(page, "Session"), '{ "apples": 5 }');
@@ -139,7 +139,7 @@ test("a call shows how long it waited for another's lock", async (t) => {
   assert.match(await fact(page, "Waited"), /^[\d.]+ m?s, for locks/);
 });
 
-test("a standalone call is listed in its place, and is left for its caller to answer", async (t) => {
+test("a standalone call is listed in its place, and its caller's answer is shown", async (t) => {
   const { server } = inspector;
   const call = (body) => server.api("POST", "sessions/mixed/calls", body);
   await call({ tool: "add_item", args: { item: "figs" }, id: "1", run: "order-7" });
@@ -148,7 +148,7 @@ test("a standalone call is listed in its place, and is left for its caller to an
 
   const page = await inspector.open(t, { session: "mixed" });
   const [first, , last] = [0, 1, 2].map((index) => page.getByRole("article").nth(index));
-  await sees(last, "its caller answers");
+  await sees(last, "needs approval");
   assert.deepEqual(await page.locator("article h3").allTextContents(), [
     "Standalone call",
     "Run 1",
@@ -156,7 +156,6 @@ test("a standalone call is listed in its place, and is left for its caller to an
   ]);
   await sees(first, "shares run order-7");
   assert.deepEqual(await openCall(first), ["session:cart", "{}", '{ "figs": 1 }']);
-  assert.equal(await last.getByRole("button").count(), 0);
   assert.ok(await button(page, "Send").isEnabled());
 
   await call({ tool: "clear_cart", id: "2", approve: true });

@@ -53,4 +53,9 @@ test("a replay runs on either build and says which, and each row opens its call"
   assert.equal(await runNumbered(page, 1).count(), 0);
   await page.getByRole("button", { name: /^add_item / }).click();
   await runNumbered(page, 1).locator("[open] > summary:focus").waitFor();
+  // The runs between it and the latest 30 are shown only on request.
+  assert.equal(await page.getByRole("article").count(), 31);
+  await button(page, "Show earlier runs").click();
+  await runNumbered(page, 2).waitFor();
+  assert.equal(await page.getByRole("article").count(), 36);
 });

@@ -112,6 +112,7 @@ test("a run outlives a reload, and can then be cancelled", async (t) => {
   const run = await start(page, "Sleep");
   await sees(run.locator(".call"), "running");
   await page.reload();
+  await sees(run.locator(".call"), /ops.*"sleep_ms": 25000.*not finished/);
   await button(page, "Cancel run").click();
   await sees(run, /^cancelled: /);
 });

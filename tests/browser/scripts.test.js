@@ -1,18 +1,14 @@
 // Scripts, and the calls that they make.
 
 import assert from "node:assert/strict";
-import { test } from "node:test";
-import { ownServer, useInspector } from "./harness.js";
+import { beforeEach, test } from "node:test";
+import { useInspector } from "./harness.js";
 import { button, fact, scope, sees, send } from "./steps.js";
 
-const inspector = useInspector();
+const inspector = useInspector({ edit: (agent) => `${agent}\n[code]\n` });
 
-/** The first use of scripts makes the Python interpreter, which can take minutes. */
-async function openWithScripts(t) {
-  const server = await ownServer(t, { edit: (agent) => `${agent}\n[code]\n` });
-  await server.say("first", "python 1");
-  return inspector.open(t, { server });
-}
+// The first use of scripts makes the Python interpreter, which can take minutes.
+beforeEach(() => inspector.server.say("first", "python 1"));
 
 /** Opens one of a script's calls, and gives the cells of its first row of state. */
 async function openInner(run, index) {
@@ -23,7 +19,7 @@ async function openInner(run, index) {
 }
 
 test("a script shows its code and its calls, with what each one saw or lost", async (t) => {
-  const page = await openWithScripts(t);
+  const page = await inspector.open(t);
   const code = 'add_item("figs", 1)\nadd_item("figs", 2)';
   const kept = await send(page, `python ${code}`);
   await kept.locator("summary", { hasText: "2 calls" }).click();
@@ -52,9 +48,11 @@ test("a script shows its code and its calls, with what each one saw or lost", as
   await kept.locator(".call .call[open] > summary:focus", { hasText: '"quantity": 1' }).waitFor();
 });
 
-test("a script that waits shows the calls that it has made, and the one that needs approval", async (t) => {
-  const page = await openWithScripts(t);
-  const run = await send(page, 'python add_item("figs")\nclear_cart()\nadd_item("plums")');
+test("a script that waits shows its code, the calls that it has made, and the one that needs approval", async (t) => {
+  const page = await inspector.open(t);
+  const code = 'add_item("figs")\nclear_cart()\nadd_item("plums")';
+  const run = await send(page, `python ${code}`);
+  assert.equal(await run.locator(".code").textContent(), code);
   assert.deepEqual(await run.locator(".tool").allTextContents(), [
     "run_python",
     "add_item",
@@ -67,10 +65,24 @@ test("a script that waits shows the calls that it has made, and the one that nee
 });
 
 test("an image that a call returns is shown with the call", async (t) => {
-  const page = await openWithScripts(t);
+  const page = await inspector.open(t);
   const image = await page.screenshot({ clip: { x: 0, y: 0, width: 20, height: 10 } });
   const block = { type: "image", mimeType: "image/png", data: image.toString("base64") };
   const run = await send(page, `python ${JSON.stringify([block])}`);
   await run.locator("summary", { hasText: "1 attachment" }).click();
   await run.locator('canvas[width="20"][height="10"]').waitFor();
+});
+
+test("each question of a standalone script is answered in turn", async (t) => {
+  const args = { code: 'add_item("figs")\nremove_item("figs")\nclear_cart()\n"done"' };
+  const call = () =>
+    inspector.server.api("POST", "sessions/own/calls", { tool: "run_python", args, id: "1" });
+  await call();
+  const page = await inspector.open(t, { session: "own" });
+  for (const tool of ["remove_item", "clear_cart"]) {
+    await button(page.getByRole("group", { name: `Approval of ${tool}` }), "Approve").click();
+  }
+  await page.locator("summary", { hasText: "3 calls" }).waitFor();
+  assert.equal(await page.getByRole("article").count(), 1);
+  assert.equal((await call()).result.value, "done");
 });

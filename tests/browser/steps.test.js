@@ -5,7 +5,7 @@ import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import { ownServer, useInspector } from "./harness.js";
 import { hold, inTurn, startModel } from "./model.js";
-import { button, sees, send, start } from "./steps.js";
+import { button, messageBox, sees, send, start } from "./steps.js";
 
 const inspector = useInspector();
 
@@ -103,4 +103,56 @@ test("an attachment is previewed and downloaded, on a server that needs a token"
     button(page, "<b>shot</b>.png").click(),
   ]);
   assert.ok(image.equals(await readFile(await download.path())));
+});
+
+test("files are chosen, pasted or dropped, and stay with their draft until it has run", async (t) => {
+  const page = await inspector.open(t, { refusals: [400, 404] });
+  const image = await page.screenshot({ clip: { x: 0, y: 0, width: 20, height: 10 } });
+  const attached = () => page.locator("#files code").allTextContents();
+  const choose = async (name, buffer) => {
+    const [chooser] = await Promise.all([
+      page.waitForEvent("filechooser"),
+      button(page, "Attach").click(),
+    ]);
+    await chooser.setFiles({ name, mimeType: "image/png", buffer });
+  };
+  const bring = (name) =>
+    messageBox(page).evaluate(
+      (box, [name, content]) => {
+        const data = new DataTransfer();
+        const size = name === "huge.png" ? 21 * 2 ** 20 : content;
+        data.items.add(new File([new Uint8Array(size)], name));
+        const options = { clipboardData: data, dataTransfer: data, bubbles: true };
+        const isPasted = name === "pasted.png";
+        box.dispatchEvent(
+          isPasted ? new ClipboardEvent("paste", options) : new DragEvent("drop", options),
+        );
+      },
+      [name, [...image]],
+    );
+
+  await choose("<b>notes</b>.png", Buffer.from("These are only words."));
+  for (const name of ["pasted.png", "dropped.png", "huge.png"]) await bring(name);
+  await sees(page.getByRole("alert"), "a message may have 20.0 MiB");
+  assert.deepEqual(await attached(), ["<b>notes</b>.png", "pasted.png", "dropped.png"]);
+
+  // The server refuses the first file. Without it, the model fails on a message with no text.
+  await button(page, "Send").click();
+  await sees(page.getByRole("alert"), "attachments[0]");
+  await button(page, "Remove <b>notes</b>.png").click();
+  await button(page, "Send").click();
+  await sees(page.getByRole("alert"), "no rule of the script matches");
+  assert.deepEqual(await attached(), ["pasted.png", "dropped.png"]);
+
+  const run = await send(page, "Hello");
+  await run.locator('canvas[width="20"][height="10"]').nth(1).waitFor();
+  assert.deepEqual(await run.locator("figure button").allTextContents(), [
+    "pasted.png",
+    "dropped.png",
+  ]);
+  assert.deepEqual(await attached(), []);
+
+  await choose("later.png", image);
+  await button(page, "New session").click();
+  assert.deepEqual(await attached(), []);
 });

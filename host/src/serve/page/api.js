@@ -4,7 +4,7 @@ import { readEvents } from "./events.js";
 import { parse } from "./json.js";
 import { askForToken, storedToken } from "./token.js";
 /** @import { Agent, Builds, Decision, KeyChange, Message, Replayed } from "./types.js" */
-/** @import { RunPage, SessionPage, State } from "./types.js" */
+/** @import { ListedRun, RunPage, Secrets, SessionPage, State } from "./types.js" */
 
 /** The largest page of sessions or runs that the server gives. */
 export const MAX_PAGE = 1000;
@@ -116,11 +116,47 @@ export const replay = async (session, builds) =>
  * Starts a run with a message, or resumes one with a decision, and gives its events.
  * @param {string} session
  * @param {Message | Decision} input
- * @param {AbortSignal} signal Stops the events, not the run.
- * @param {string} [key] A message that is sent again with the same key runs only once.
+ * @param {object} options
+ * @param {Secrets} options.secrets
+ * @param {AbortSignal} options.signal Stops the events, not the run.
+ * @param {string} [options.key] A message that is sent again with the same key runs only once.
  */
-export async function stream(session, input, signal, key) {
+export async function stream(session, input, { secrets, signal, key }) {
   const path = under(session, "message" in input ? "runs" : "resume");
+  const body = "message" in input ? await withUploads(input) : input;
   const headers = { accept: "text/event-stream", ...(key && { "idempotency-key": key }) };
-  return readEvents(await request(path, { body: input, headers, signal }));
+  return readEvents(await request(path, { body: { ...body, secrets }, headers, signal }));
+}
+
+/** @param {Message} message */
+async function withUploads({ files, ...rest }) {
+  const uploads = files.map(async (file) => ({ name: file.name, data: await base64Of(file) }));
+  return { ...rest, attachments: await Promise.all(uploads) };
+}
+
+/**
+ * @param {File} file
+ * @returns {Promise<string>}
+ */
+function base64Of(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result).split("base64,")[1] ?? "");
+    reader.onerror = () => reject(new Error(`“${file.name}” cannot be read. Attach it again.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+/**
+ * Answers a standalone call that waits, by repeating its request.
+ * @param {ListedRun} listed
+ * @param {Decision} decision
+ * @param {{user?: string | null, secrets: Secrets}} caller
+ */
+export async function answerCall({ run, context, requested = [] }, decision, caller) {
+  const [{ id, tool, args }] = requested;
+  const answer = decision.approve
+    ? { answering: decision.approve, approve: decision.args ?? true }
+    : { answering: decision.reject, reject: decision.reason ?? "" };
+  await json(under(run.session, "calls"), { id, tool, args, context, ...caller, ...answer });
 }

@@ -2,7 +2,7 @@
 
 import { argumentsView } from "./call.js";
 import { fill, h } from "./dom.js";
-import { isObject, isSame, parse } from "./json.js";
+import { indented, isObject, isSame, parse } from "./json.js";
 import { button, errorNote } from "./widgets.js";
 /** @import { CallRequest, Decision } from "./types.js" */
 
@@ -11,7 +11,7 @@ const READING_TIME_MS = 600;
 
 /**
  * @param {CallRequest} call
- * @param {((decision: Decision) => void) | null} decide Null for a standalone call.
+ * @param {(decision: Decision) => void} decide
  */
 export function approvalView(call, decide) {
   const question = h(
@@ -28,16 +28,6 @@ export function approvalView(call, decide) {
     heading,
     args,
   );
-  if (!decide) {
-    prompt.append(
-      h(
-        "p",
-        { class: "muted" },
-        "This is a standalone call, so its caller answers by repeating it.",
-      ),
-    );
-    return prompt;
-  }
 
   const editor = h("textarea", { "aria-label": "Arguments", spellcheck: "false" });
   const problem = h("div", { class: "problem" });
@@ -45,7 +35,7 @@ export function approvalView(call, decide) {
     "Edit arguments",
     () => {
       const isEditing = !editor.isConnected;
-      editor.value = JSON.stringify(call.args, null, 2);
+      editor.value = indented(call.args);
       fill(args, isEditing ? editor : argumentsView(call));
       fill(problem);
       edit.textContent = isEditing ? "Discard edits" : "Edit arguments";
@@ -57,12 +47,17 @@ export function approvalView(call, decide) {
 
   const reason = h("input", {
     "aria-label": "Reason for rejecting",
-    placeholder: "Reason for rejecting, which the model is told",
+    placeholder: "Reason for rejecting (optional)",
     autocomplete: "off",
   });
   const reject = answerButton("Reject", "", () =>
     decide({ reject: call.id, reason: reason.value.trim() || undefined }),
   );
+  reason.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || reason.value.trim() === "") return;
+    event.preventDefault();
+    reject.click();
+  });
   const approve = answerButton("Approve", "primary", () => {
     const edited = editor.isConnected ? parseArguments(editor.value) : call.args;
     if (edited instanceof Error) return fill(problem, errorNote(edited));

@@ -5,11 +5,11 @@ import { attachmentsView } from "./attachments.js";
 import { changesView } from "./changes.js";
 import { fill, h } from "./dom.js";
 import { count, dotted, duration } from "./format.js";
-import { isObject, oneLine } from "./json.js";
+import { escapeUnseen, isObject, isSame, oneLine } from "./json.js";
 import { badge, errorNote, facts, jsonBlock } from "./widgets.js";
 /** @import { Call, CallRequest, Run } from "./types.js" */
 
-export const SCRIPT_TOOL = "run_python";
+const SCRIPT_TOOL = "run_python";
 
 /** A call's line mentions a wait of at least this long. Its details give any wait. */
 const NOTABLE_WAIT_MS = 10;
@@ -17,8 +17,11 @@ const NOTABLE_WAIT_MS = 10;
 /** @param {Partial<CallRequest>} call */
 function codeOf({ tool, args }) {
   const code = tool === SCRIPT_TOOL && isObject(args) && args.code;
-  return typeof code === "string" ? code : null;
+  return typeof code === "string" ? escapeUnseen(code) : null;
 }
+
+/** @param {Partial<CallRequest>} call */
+export const isScript = (call) => codeOf(call) !== null;
 
 /** @param {Partial<CallRequest>} call */
 export function argumentsView(call) {
@@ -26,7 +29,7 @@ export function argumentsView(call) {
   return code === null ? jsonBlock(call.args) : h("pre", { class: "code" }, code);
 }
 
-/** @param {Partial<CallRequest>} call A run's record has only the id of a call that has not finished. */
+/** @param {Partial<CallRequest>} call Events give only the id of a call that has yet to start. */
 function signature(call) {
   const args =
     call.args === undefined ? "" : (codeOf(call)?.replaceAll("\n", " ↵ ") ?? oneLine(call.args));
@@ -47,6 +50,8 @@ export function unfinishedLine(call, status) {
 export class CallView {
   #run;
   #call;
+  /** @type {CallRequest | undefined} What was asked for, if a hook or a person changed the arguments. */
+  #original;
   #summary;
   /** @type {CallView[] | undefined} The calls of a script, once it has been opened. */
   #inner;
@@ -54,10 +59,12 @@ export class CallView {
   /**
    * @param {Pick<Run, "session" | "run">} run
    * @param {Call} call
+   * @param {CallRequest} [request]
    */
-  constructor(run, call) {
+  constructor(run, call, request) {
     this.#run = run;
     this.#call = call;
+    if (request && !isSame(request.args, call.args)) this.#original = request;
     const figures = dotted(
       call.calls && count(call.calls.length, "call"),
       call.attachments && count(call.attachments.length, "attachment"),
@@ -69,6 +76,7 @@ export class CallView {
       { class: "line" },
       ...signature(call),
       h("span", { class: "muted" }, figures),
+      this.#original && badge("edited", "plain"),
       outcome(call),
     );
     this.element = h("details", { class: "call" }, this.#summary);
@@ -101,7 +109,8 @@ export class CallView {
     this.#inner ??= call.calls?.map((inner) => new CallView(this.#run, inner));
     const inner = this.#inner?.map((view) => view.element);
     return facts({
-      [codeOf(call) === null ? "Arguments" : "Script"]: argumentsView(call),
+      [isScript(call) ? "Script" : "Arguments"]: argumentsView(call),
+      Requested: this.#original && argumentsView(this.#original),
       Calls: inner && h("div", { class: "calls" }, ...inner),
       Result: !call.error && jsonBlock(call.result ?? null),
       Attachments: attachmentsView(this.#run.session, call.attachments),

@@ -1,17 +1,22 @@
-// The message box, with fields for the user and the context if the agent has use for them.
+// The message box, the files that are attached to its message, and its buttons.
 
 import { byId, fill, h } from "./dom.js";
-import { oneLine, parse } from "./json.js";
+import * as fields from "./fields.js";
+import { bytes } from "./format.js";
+import { clearProblem, report } from "./notices.js";
+import { button } from "./widgets.js";
 /** @import { Draft } from "./drafts.js" */
-/** @import { Agent, ContextKey, Message } from "./types.js" */
+/** @import { Message } from "./types.js" */
 
 const form = byId("composer", HTMLFormElement);
 const message = byId("message", HTMLTextAreaElement);
-const user = byId("user", HTMLInputElement);
-const userField = byId("user-field", HTMLLabelElement);
+const picker = byId("picker", HTMLInputElement);
 const warning = byId("send-warning", HTMLElement);
 const send = byId("send", HTMLButtonElement);
 const cancel = byId("cancel", HTMLButtonElement);
+
+/** The server's limit. It would cut a far larger request off before the browser read the refusal. */
+const MAX_ATTACHED_BYTES = 20 * 2 ** 20;
 
 /** What a new message does to a run that has not ended, and what the button is then called. */
 const WARNINGS = {
@@ -22,61 +27,15 @@ const WARNINGS = {
   interrupted: ["The last run was interrupted. A new message ends it for good.", "End it and send"],
 };
 
-/** @type {Draft} The draft that the fields show, and that each edit goes to. */
+/** @type {Draft} The draft that the box shows, and that each edit goes to. */
 let draft;
-/** @type {ContextKey[]} */
-let declared = [];
-
-/** @param {Agent} agent */
-export function showFields(agent) {
-  const keys = [
-    ...agent.tools.flatMap(({ reads = [], writes = [] }) => [...reads, ...writes]),
-    ...agent.plugins.flatMap(({ read, write }) => [...read, ...write]),
-  ];
-  userField.hidden = !keys.some((key) => key.startsWith("user:"));
-  declared = agent.context;
-  showContext();
-}
 
 /** @param {Draft} shown */
 export function showDraft(shown) {
   draft = shown;
-  message.value = draft.message;
-  showOwner(undefined);
-  showContext();
-}
-
-/** @param {string | null | undefined} owner The session's user; undefined until that is settled. */
-export function showOwner(owner) {
-  if (owner !== undefined) draft.user = owner ?? "";
-  user.disabled = owner !== undefined;
-  user.placeholder = user.disabled ? "none" : "optional";
-  user.value = draft.user;
-}
-
-/** @param {Record<string, unknown>} context That of the session's latest run. It never replaces what was typed. */
-export function suggestContext(context) {
-  if (draft.context) return;
-  draft.context = new Map(Object.entries(context).map(([key, value]) => [key, fieldText(value)]));
-  showContext();
-}
-
-function showContext() {
-  const keys = new Set([...declared.map(({ key }) => key), ...(draft.context?.keys() ?? [])]);
-  fill(byId("fields", HTMLElement), userField, ...[...keys].map(contextField));
-}
-
-/** @param {string} key */
-function contextField(key) {
-  const input = h("input", {
-    title: 'Text or JSON. Quote "12" to send text.',
-    autocomplete: "off",
-  });
-  input.required = declared.some((rule) => rule.key === key && rule.required);
-  input.placeholder = input.required ? "required" : "optional";
-  input.value = draft.context?.get(key) ?? "";
-  input.addEventListener("input", () => (draft.context ??= new Map()).set(key, input.value));
-  return h("label", {}, `context:${key}`, input);
+  setText(draft.message);
+  setFiles(draft.files);
+  fields.showDraft(draft);
 }
 
 /** @param {{canSend: boolean, canCancel: boolean, ends?: "waiting" | "interrupted"}} controls */
@@ -84,40 +43,97 @@ export function showControls({ canSend, canCancel, ends }) {
   const [text, label] = ends ? WARNINGS[ends] : ["", "Send"];
   if (warning.textContent !== text) warning.textContent = text;
   send.textContent = label;
+  send.classList.toggle("primary", !ends);
   send.disabled = !canSend;
   cancel.hidden = !canCancel;
 }
 
 export const focusMessage = () => message.focus();
 
-/** @param {string} sent Cleared from the box, unless the person has already changed it. */
+/** @param {Message} sent Cleared from the box. What the person has changed or added since then stays. */
 export function clearMessage(sent) {
-  if (draft.message === sent) setMessage("");
+  if (draft.message === sent.message) setText("");
+  setFiles(draft.files.filter((file) => !sent.files.includes(file)));
 }
 
-/** @param {string} unsent Put back in the box, unless the person has begun another message. */
+/** @param {Message} unsent Put back in the box, unless the person has begun another message. */
 export function restoreMessage(unsent) {
-  if (draft.message === "") setMessage(unsent);
+  if (!isEmpty()) return;
+  setText(unsent.message);
+  setFiles(unsent.files);
 }
+
+const isEmpty = () => draft.message.trim() === "" && draft.files.length === 0;
 
 /** @param {string} text */
-function setMessage(text) {
+function setText(text) {
   draft.message = text;
   message.value = text;
+}
+
+/** @param {File[]} files */
+function setFiles(files) {
+  draft.files = files;
+  message.required = files.length === 0;
+  fill(byId("files", HTMLElement), ...files.map(fileView));
+}
+
+/** @param {File} file */
+function fileView(file) {
+  const detach = () => {
+    setFiles(draft.files.filter((other) => other !== file));
+    focusMessage();
+  };
+  const remove = button("Remove", detach, "quiet");
+  remove.ariaLabel = `Remove ${file.name}`;
+  const size = h("span", { class: "muted" }, bytes(file.size));
+  return h("li", { class: "row" }, h("code", { class: "clip" }, file.name), size, remove);
+}
+
+/** @param {FileList | null | undefined} added */
+function attach(added) {
+  const files = [...draft.files, ...(added ?? [])];
+  const size = files.reduce((sum, file) => sum + file.size, 0);
+  clearProblem();
+  if (size <= MAX_ATTACHED_BYTES) setFiles(files);
+  else report(`That was not attached, because a message may have ${bytes(MAX_ATTACHED_BYTES)}.`);
+}
+
+/** Lets files be chosen, pasted or dropped. */
+function connectAttaching() {
+  byId("attach", HTMLButtonElement).addEventListener("click", () => picker.click());
+  picker.addEventListener("change", () => {
+    attach(picker.files);
+    picker.value = "";
+  });
+  message.addEventListener("paste", (event) => {
+    const pasted = event.clipboardData;
+    // Text that is copied from a spreadsheet or a document comes with a picture of itself.
+    if (!pasted?.files.length || pasted.types.includes("text/plain")) return;
+    event.preventDefault();
+    attach(pasted.files);
+  });
+  form.addEventListener("dragover", (event) => {
+    if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+  });
+  form.addEventListener("drop", (event) => {
+    if (!event.dataTransfer?.files.length) return;
+    event.preventDefault();
+    attach(event.dataTransfer.files);
+  });
 }
 
 /** @param {{send: (message: Message) => void, cancel: () => void}} actions */
 export function connectComposer(actions) {
   message.addEventListener("input", () => (draft.message = message.value));
-  user.addEventListener("input", () => (draft.user = user.value));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (send.disabled || !draft.message.trim()) return;
-    const given = [...(draft.context ?? [])].filter(([, text]) => text !== "");
+    if (send.disabled || isEmpty()) return;
     actions.send({
       message: draft.message,
+      files: draft.files,
       user: draft.user || undefined,
-      context: Object.fromEntries(given.map(([key, text]) => [key, jsonOrText(text)])),
+      context: fields.givenContext(),
     });
   });
   form.addEventListener("keydown", (event) => {
@@ -129,23 +145,5 @@ export function connectComposer(actions) {
     else form.requestSubmit();
   });
   cancel.addEventListener("click", actions.cancel);
-}
-
-/** @param {string} text */
-function jsonOrText(text) {
-  try {
-    return parse(text);
-  } catch {
-    return text;
-  }
-}
-
-/**
- * The text that `jsonOrText` reads as this value.
- * @param {unknown} value
- */
-function fieldText(value) {
-  const isPlain =
-    typeof value === "string" && /^[^\r\n]+$/.test(value) && jsonOrText(value) === value;
-  return isPlain ? value : oneLine(value);
+  connectAttaching();
 }

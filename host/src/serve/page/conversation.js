@@ -5,19 +5,19 @@ import { chartView } from "./chart.js";
 import * as composer from "./composer.js";
 import { byId, fill } from "./dom.js";
 import { draftFor } from "./drafts.js";
+import * as fields from "./fields.js";
 import { count, dotted } from "./format.js";
 import { isSame } from "./json.js";
 import { linkTo, sessionInUrl } from "./location.js";
 import { announce, clearProblem, report } from "./notices.js";
 import { ReplayPanel } from "./replay.js";
-import { keepAtEnd, RunList, scrollToEnd } from "./runs.js";
+import { RunList } from "./runs.js";
+import { keepAtEnd, pane, scrollToEnd } from "./scroll.js";
 import { loadSessions } from "./sessions.js";
 import { stateView } from "./state.js";
 import { empty, messageOf } from "./widgets.js";
 /** @import { RunView } from "./run.js" */
 /** @import { Decision, ListedRun, Message, Run, RunPage, State } from "./types.js" */
-
-const pane = byId("conversation", HTMLElement);
 
 const HINT =
   "Send a message to begin. Each tool call appears here, with the state that it changed.";
@@ -48,10 +48,11 @@ export class Conversation {
     this.#exists = id !== null;
     this.#runs = new RunList(this.#id, {
       resume: (decision) => this.continue(decision),
+      answerCall: (listed, decision) => this.#answerCall(listed, decision),
       grew: () => this.#showTokens(),
     });
     this.#replay = new ReplayPanel(this.#id, (run, call) =>
-      this.#runs.reveal(run, call).catch(report),
+      this.#runs.reveal(run, call).catch((error) => this.#report(error)),
     );
     fill(byId("replay", HTMLElement), this.#replay.element);
     byId("title", HTMLElement).textContent = id ?? "New session";
@@ -120,10 +121,27 @@ export class Conversation {
     // The host keeps no run whose first model request failed.
     const isStored = this.#runs.all.some((listed) => listed.run.run === run?.run);
     if ("message" in input && run?.error && isLoaded && !isStored) {
-      composer.restoreMessage(input.message);
+      composer.restoreMessage(input);
       this.#report(`${run.error.kind}: ${run.error.message}`);
     }
     loadSessions().catch(report);
+  }
+
+  /**
+   * A standalone call sends no events, so polling shows its progress.
+   * @param {ListedRun} listed
+   * @param {Decision} decision
+   */
+  async #answerCall(listed, decision) {
+    clearProblem();
+    composer.focusMessage();
+    try {
+      const caller = { user: this.#page?.user, secrets: fields.givenSecrets() };
+      await api.answerCall(listed, decision, caller);
+      await this.refresh();
+    } catch (error) {
+      this.#report(error);
+    }
   }
 
   /**
@@ -132,9 +150,10 @@ export class Conversation {
    */
   async #follow(input) {
     const key = "message" in input ? this.#draft.keyFor(input) : undefined;
+    const options = { key, secrets: fields.givenSecrets(), signal: this.#closed.signal };
     /** @type {RunView | undefined} */
     let view;
-    for await (const event of await api.stream(this.#id, input, this.#closed.signal, key)) {
+    for await (const event of await api.stream(this.#id, input, options)) {
       if (this.#closed.signal.aborted) return;
       if (event.name === "error") throw new Error(event.data.error.message);
       if (event.name === "done") {
@@ -155,7 +174,7 @@ export class Conversation {
   #begin(run, input) {
     if ("message" in input) {
       this.#draft.markAnswered();
-      composer.clearMessage(input.message);
+      composer.clearMessage(input);
     }
     this.#markStored();
     this.#isUnconfirmed = true;
@@ -200,12 +219,13 @@ export class Conversation {
     if (page.runs.length > 0) this.#markStored();
     else fill(pane, empty(HINT));
     this.#exists = true;
-    byId("totals", HTMLElement).textContent = dotted(page.user, count(page.run_count, "run"));
+    const runs = page.run_count > 0 && count(page.run_count, "run");
+    byId("totals", HTMLElement).textContent = dotted(page.user, runs);
     keepAtEnd(() => {
       // A session that only had state set belongs to whoever first runs on it.
-      composer.showOwner(page.runs.length === 0 && page.user === null ? undefined : page.user);
+      fields.showOwner(page.runs.length === 0 && page.user === null ? undefined : page.user);
       this.#runs.showLatest(page);
-      composer.suggestContext(this.#latestRun()?.context ?? {});
+      fields.suggestContext(this.#latestRun()?.context ?? {});
       this.#showControls();
     });
     this.#showPanels(state);
@@ -220,7 +240,7 @@ export class Conversation {
     this.#page = null;
     this.#exists = false;
     this.#showNothing(refusal.status === 404 ? why : refusal.message);
-    composer.showOwner(undefined);
+    fields.showOwner(undefined);
   }
 
   /** @param {string} why */
@@ -241,10 +261,12 @@ export class Conversation {
     const latest = this.#latestRun()?.run.status;
     const status = this.#page?.status;
     const isRunning = latest === "open" && status === "running";
+    // Many standalone calls may have come since the latest run, and then only the status tells of it.
+    const isLatestUnloaded = !latest && (this.#page?.run_count ?? 0) > 0;
     /** @type {"waiting" | "interrupted" | undefined} */
     let ends;
     if (latest === "open" && !isRunning) ends = "interrupted";
-    if ((latest ?? (this.#page?.run_count && status)) === "waiting") ends = "waiting";
+    if (latest === "waiting" || (isLatestUnloaded && status === "waiting")) ends = "waiting";
     // Until a session has loaded, its user and context are not known.
     const isLoading = this.#exists && !this.#page;
     composer.showControls({
@@ -290,7 +312,7 @@ const signsOfChange = (page) => [page.created, page.updated, page.status, page.r
  * @returns {ListedRun}
  */
 function newRun(session, id, number, input) {
-  const { message, context } = "message" in input ? input : { message: null, context: {} };
+  const { message = null, context = {}, files = [] } = "message" in input ? input : {};
   /** @type {Run} */
   const run = {
     session,
@@ -304,5 +326,5 @@ function newRun(session, id, number, input) {
     started: new Date().toISOString(),
     ms: null,
   };
-  return { number, context, run };
+  return { number, context, run, uploads: files.map((file) => file.name) };
 }

@@ -70,7 +70,7 @@ function* differences(before, after, path) {
   } else if (isObject(before) && isObject(after)) {
     const [old, now] = [before, after].map((object) => new Map(Object.entries(object)));
     for (const name of new Set([...old.keys(), ...now.keys()])) {
-      const step = /^[a-z_]\w*$/i.test(name) ? `.${name}` : `[${JSON.stringify(name)}]`;
+      const step = /^[a-z_]\w*$/i.test(name) ? `.${name}` : `[${oneLine(name)}]`;
       yield* differences(old.get(name), now.get(name), path + step);
     }
   } else if (!isSame(before, after)) {

@@ -40,10 +40,29 @@ export const isObject = (value) =>
 /** @type {(a: unknown, b: unknown) => boolean} */
 export const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
+/**
+ * Characters that cannot be seen, or that reorder the text around them. The two joiners are left
+ * out, because emoji and several scripts need them.
+ */
+const UNSEEN = /(?![\u200c\u200d])[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]/gu;
+
+/**
+ * Writes each such character as JSON's escape for it, so that a value cannot pass for another.
+ * @param {string} text
+ */
+export function escapeUnseen(text) {
+  /** @param {string} unit */
+  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(UNSEEN, (character) => character.split("").map(escape).join(""));
+}
+
+/** @param {unknown} value */
+export const indented = (value) => escapeUnseen(JSON.stringify(value, null, 2));
+
 /** @param {unknown} value */
 export function oneLine(value) {
   // A line break inside a string is escaped, so each one here is layout.
-  return JSON.stringify(value, null, 1).replace(/\n */g, " ");
+  return indented(value).replace(/\n */g, " ");
 }
 
 /**
@@ -52,5 +71,5 @@ export function oneLine(value) {
  */
 export function pretty(value, columns = 60) {
   const line = oneLine(value);
-  return line.length <= columns ? line : JSON.stringify(value, null, 2);
+  return line.length <= columns ? line : indented(value);
 }

@@ -1,9 +1,10 @@
 // Starts the inspector, opens the session that the URL names, and keeps both up to date.
 
 import * as api from "./api.js";
-import { connectComposer, focusMessage, showFields } from "./composer.js";
+import { connectComposer, focusMessage } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { byId, fill } from "./dom.js";
+import { showFieldsFor } from "./fields.js";
 import { isSame } from "./json.js";
 import { sessionInUrl } from "./location.js";
 import { clearProblem, showCondition } from "./notices.js";
@@ -31,7 +32,7 @@ async function loadAgent() {
   document.title = `${agent.agent} · Toolcell`;
   byId("agent", HTMLElement).textContent = agent.agent;
   fill(byId("plugins", HTMLElement), ...pluginsView(agent));
-  showFields(agent);
+  showFieldsFor(agent);
 }
 
 /**

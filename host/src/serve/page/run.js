@@ -10,8 +10,11 @@ import { Timeline } from "./timeline.js";
 import { button, jsonBlock, statusBadge } from "./widgets.js";
 /** @import { CallRequest, Decision, ListedRun, Run, RunEvent } from "./types.js" */
 
-/** @param {ListedRun} listed */
-export const nameOf = ({ number }) => (number === null ? "Standalone call" : `Run ${number}`);
+/**
+ * @typedef {object} RunActions
+ * @property {(decision: Decision) => void} resume
+ * @property {(listed: ListedRun, decision: Decision) => void} answerCall For a standalone call.
+ */
 
 export class RunView {
   #header = h("header", { class: "row" });
@@ -25,32 +28,22 @@ export class RunView {
   #thinking = h("p", { class: "thinking" });
   #text = h("p", { class: "answer" });
   /** @type {Map<string, CallRequest>} */
-  #started = new Map();
+  #requests = new Map();
+  /** @type {Set<string>} */
+  #started = new Set();
   /** What was last shown of the stored run, so that an unchanged run is left alone. */
   #shown = "";
   #listed;
-  #resume;
+  #actions;
 
   /**
    * @param {ListedRun} listed
-   * @param {(decision: Decision) => void} resume
+   * @param {RunActions} actions
    */
-  constructor(listed, resume) {
+  constructor(listed, actions) {
     this.#listed = listed;
-    this.#resume = resume;
-    const { run, context } = listed;
-    const entries = Object.entries(context).map(([key, value]) =>
-      h("li", {}, `context:${key} = ${oneLine(value)}`),
-    );
-    fill(
-      this.#request,
-      run.message && h("p", { class: "message" }, run.message),
-      run.message === null &&
-        !run.standalone &&
-        h("p", { class: "muted" }, "A direct call, with no message."),
-      attachmentsView(run.session, run.attachments),
-      entries.length > 0 && h("ul", { class: "context", "aria-label": "Context" }, ...entries),
-    );
+    this.#actions = actions;
+    fill(this.#request, ...requestView(listed));
   }
 
   /**
@@ -64,10 +57,12 @@ export class RunView {
     const shown = JSON.stringify([listed, status]);
     if (shown === this.#shown) return;
     this.#shown = shown;
+    if (this.#listed.uploads) fill(this.#request, ...requestView(listed));
     this.#listed = listed;
+    this.#requests = new Map(listed.requested?.map((call) => [call.id, call]));
     this.#started.clear();
     this.#showHeader(status);
-    this.#timeline.show(run, this.#started, status);
+    this.#showTimeline(status);
     fill(this.#outcome, ...this.#outcomeOf(run, status));
   }
 
@@ -92,7 +87,8 @@ export class RunView {
     } else if (name === "compaction") {
       run.compactions = [...(run.compactions ?? []), data];
     } else if (name === "call_started") {
-      this.#started.set(data.id, data);
+      if (!this.#requests.has(data.id)) this.#requests.set(data.id, data);
+      this.#started.add(data.id);
     } else if (name === "call_finished") {
       this.#started.delete(data.id);
       const list = data.script ? "script_calls" : "calls";
@@ -100,7 +96,7 @@ export class RunView {
     }
     this.#shown = "";
     this.#listed = { ...this.#listed, run };
-    this.#timeline.show(run, this.#started, "running");
+    this.#showTimeline("running");
   }
 
   /** @param {string} call */
@@ -109,9 +105,21 @@ export class RunView {
   }
 
   /** @param {string} status */
-  #showHeader(status) {
+  #showTimeline(status) {
     const { run } = this.#listed;
-    const name = nameOf(this.#listed);
+    this.#timeline.show({ run, status, requests: this.#requests, started: this.#started });
+  }
+
+  /** @param {Decision} decision */
+  #decide(decision) {
+    if (this.#listed.run.standalone) this.#actions.answerCall(this.#listed, decision);
+    else this.#actions.resume(decision);
+  }
+
+  /** @param {string} status */
+  #showHeader(status) {
+    const { run, number } = this.#listed;
+    const name = number === null ? "Standalone call" : `Run ${number}`;
     const figures = dotted(
       moment(run.started),
       run.shared_run && `shares run ${run.shared_run}`,
@@ -132,25 +140,37 @@ export class RunView {
    * @param {Run} run
    * @param {string} status
    */
-  #outcomeOf({ output, error, message, standalone, pending = [] }, status) {
+  #outcomeOf({ output, error, message, pending = [] }, status) {
     if (error) return [h("p", { class: "error" }, `${error.kind}: ${error.message}`)];
     if (status === "running") return [];
     if (status === "waiting") {
-      return pending.map((call) => approvalView(call, standalone ? null : this.#resume));
+      return pending.map((call) => approvalView(call, (decision) => this.#decide(decision)));
     }
     if (status === "interrupted") {
       const why = h("span", {}, "This run was interrupted, and no process is working on it.");
-      return [
-        h(
-          "div",
-          { class: "prompt row" },
-          why,
-          button("Resume", () => this.#resume({}), "end"),
-        ),
-      ];
+      const resume = button("Resume", () => this.#actions.resume({}), "end");
+      return [h("div", { class: "prompt row" }, why, resume)];
     }
     // A direct call's output is its result, which the call shows.
     if (message === null) return [];
     return [typeof output === "string" ? h("p", { class: "answer" }, output) : jsonBlock(output)];
   }
+}
+
+/**
+ * The message, with its attachments and context.
+ * @param {ListedRun} listed
+ */
+function requestView({ run, context, uploads = [] }) {
+  const entries = Object.entries(context).map(([key, value]) =>
+    h("li", {}, `context:${key} = ${oneLine(value)}`),
+  );
+  const isDirect = run.message === null && !run.standalone;
+  return [
+    run.message && h("p", { class: "message" }, run.message),
+    isDirect && h("p", { class: "muted" }, "A direct call, with no message."),
+    uploads.length > 0 && h("p", { class: "note" }, `Attached: ${uploads.join(", ")}`),
+    attachmentsView(run.session, run.attachments),
+    entries.length > 0 && h("ul", { class: "context", "aria-label": "Context" }, ...entries),
+  ];
 }

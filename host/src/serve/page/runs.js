@@ -1,15 +1,15 @@
 // The runs of the open session that have been loaded: the latest ones, and earlier ones on request.
 
 import * as api from "./api.js";
-import { byId, fill, h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { report } from "./notices.js";
 import { RunView } from "./run.js";
+import { keepAtEnd, pane } from "./scroll.js";
 import { button } from "./widgets.js";
-/** @import { Decision, ListedRun, RunPage } from "./types.js" */
+/** @import { RunActions } from "./run.js" */
+/** @import { ListedRun, RunPage } from "./types.js" */
 
 const PAGE_SIZE = 30;
-
-const pane = byId("conversation", HTMLElement);
 
 export class RunList {
   /** @type {ListedRun[]} Oldest first. */
@@ -20,6 +20,9 @@ export class RunList {
 
   /** @type {Map<string, RunView>} */
   #views = new Map();
+  /** @type {{run: string, view: RunView} | null} A run from before them, in which a call was opened. */
+  #distant = null;
+  /** Whether some process is working on the session. */
   #isHeld = false;
   #more = button("Show earlier runs", () => this.#showEarlier().catch(report), "more");
   #session;
@@ -27,7 +30,7 @@ export class RunList {
 
   /**
    * @param {string} session
-   * @param {{resume: (decision: Decision) => void, grew: () => void}} actions
+   * @param {RunActions & {grew: () => void}} actions
    */
   constructor(session, actions) {
     this.#session = session;
@@ -53,6 +56,7 @@ export class RunList {
   clear() {
     this.all = [];
     this.earlier = null;
+    this.#distant = null;
     this.#show([]);
   }
 
@@ -69,38 +73,50 @@ export class RunList {
   }
 
   /**
-   * Opens a call, after loading as many earlier runs as that takes.
+   * Opens a call. If its run is not loaded, that one run is shown above those that are.
    * @param {string} run
    * @param {string} call
    */
   async reveal(run, call) {
-    while (!this.#views.has(run) && this.earlier) await this.#loadEarlier(api.MAX_PAGE);
-    this.#views.get(run)?.reveal(call);
+    if (!this.#views.has(run) && this.#distant?.run !== run) {
+      const listed = await this.#findEarlier(run);
+      if (!listed) throw new Error("The session no longer has that call.");
+      this.#distant = { run, view: new RunView(listed, this.#actions) };
+      this.#distant.view.show(listed, this.#isHeld);
+      this.#show([]);
+    }
+    (this.#views.get(run) ?? this.#distant?.view)?.reveal(call);
+  }
+
+  /** @param {string} run */
+  async #findEarlier(run) {
+    let before = this.earlier;
+    while (before) {
+      const page = await api.runs(this.#session, api.MAX_PAGE, before);
+      const found = page.runs.find((listed) => listed.run.run === run);
+      if (found) return found;
+      before = page.earlier;
+    }
   }
 
   async #showEarlier() {
-    const fromEnd = pane.scrollHeight - pane.scrollTop;
-    await this.#loadEarlier(PAGE_SIZE);
-    if (!this.element.isConnected) return;
-    pane.scrollTop = pane.scrollHeight - fromEnd;
-    if (!this.earlier) pane.focus();
-  }
-
-  /** @param {number} limit */
-  async #loadEarlier(limit) {
     const before = this.earlier;
     if (!before) return;
-    const page = await api.runs(this.#session, limit, before);
-    if (before !== this.earlier) return;
+    const page = await api.runs(this.#session, PAGE_SIZE, before);
+    if (before !== this.earlier || !this.element.isConnected) return;
+
+    const fromEnd = pane.scrollHeight - pane.scrollTop;
     this.all = [...page.runs, ...this.all];
     this.earlier = page.earlier;
     this.#show(page.runs);
     this.#actions.grew();
+    pane.scrollTop = pane.scrollHeight - fromEnd;
+    if (!this.earlier) pane.focus();
   }
 
   /** @param {ListedRun} listed */
   #viewOf(listed) {
-    const view = this.#views.get(listed.run.run) ?? new RunView(listed, this.#actions.resume);
+    const view = this.#views.get(listed.run.run) ?? new RunView(listed, this.#actions);
     this.#views.set(listed.run.run, view);
     return view;
   }
@@ -109,21 +125,9 @@ export class RunList {
   #show(fetched) {
     for (const listed of fetched) this.#viewOf(listed).show(listed, this.#isHeld);
     this.#views = new Map(this.all.map((listed) => [listed.run.run, this.#viewOf(listed)]));
+    if (this.#distant && this.#views.has(this.#distant.run)) this.#distant = null;
     const elements = [...this.#views.values()].map((view) => view.element);
-    fill(this.element, this.earlier !== null && this.#more, ...elements);
+    const more = this.earlier !== null && this.#more;
+    fill(this.element, this.#distant?.view.element, more, ...elements);
   }
-}
-
-export function scrollToEnd() {
-  pane.scrollTop = pane.scrollHeight;
-}
-
-/**
- * Makes a change, and scrolls to the end unless the person has scrolled away from it.
- * @param {() => void} change
- */
-export function keepAtEnd(change) {
-  const atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40;
-  change();
-  if (atEnd) scrollToEnd();
 }

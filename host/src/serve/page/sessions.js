@@ -85,7 +85,7 @@ function rowOf(info) {
   const shown = JSON.stringify(info);
   if (shown !== rows.get(session)?.shown) {
     const title = h("span", { class: "clip title" }, first_message?.trim() || session);
-    const figures = dotted(moment(updated), count(run_count, "run"), user);
+    const figures = dotted(moment(updated), run_count > 0 && count(run_count, "run"), user);
     link.replaceChildren(
       h("span", { class: "row" }, title, status !== "idle" ? statusBadge(status) : null),
       h(

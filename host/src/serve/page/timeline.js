@@ -1,10 +1,18 @@
 // What happened between a run's message and its outcome, in order.
 
-import { CallView, SCRIPT_TOOL, unfinishedLine } from "./call.js";
+import { argumentsView, CallView, isScript, unfinishedLine } from "./call.js";
 import { fill, h } from "./dom.js";
 import { count, dotted, totalTokens } from "./format.js";
 import { disclosure } from "./widgets.js";
 /** @import { Call, CallRequest, Compaction, Run, Step } from "./types.js" */
+
+/**
+ * @typedef {object} Progress All that is known of a run.
+ * @property {Run} run
+ * @property {string} status
+ * @property {Map<string, CallRequest>} requests What was asked for, by the call's id.
+ * @property {Set<string>} started The ids of the calls that are known to be in progress.
+ */
 
 export class Timeline {
   element = h("div", { class: "timeline" });
@@ -14,24 +22,19 @@ export class Timeline {
   /** @type {Map<string, CallView>} */
   #calls = new Map();
 
-  /**
-   * @param {Run} run
-   * @param {Map<string, CallRequest>} started The calls that are known to be in progress.
-   * @param {string} status What the run is doing, and so what its unfinished calls are.
-   */
-  show(run, started, status) {
+  /** @param {Progress} progress */
+  show(progress) {
+    const { run, requests } = progress;
     /** @type {(HTMLElement | false | "" | undefined)[]} */
     const parts = [];
     for (const [index, step] of run.steps.entries()) {
       parts.push(...this.#beforeStep(run, index), ...this.#step(step, index));
-      parts.push(this.#callGroup(`calls ${index}`, step.calls ?? [], run, started, status));
+      parts.push(this.#callGroup(`calls ${index}`, step.calls ?? [], progress));
     }
     parts.push(...this.#beforeStep(run, run.steps.length));
-    // A direct call belongs to no step.
-    const ofSteps = new Set(run.steps.flatMap((step) => step.calls ?? []));
-    const all = [...run.calls, ...(run.script_calls ?? [])].map((call) => call.script ?? call.id);
-    const direct = [...new Set(all)].filter((id) => !ofSteps.has(id));
-    parts.push(this.#callGroup("direct", direct, run, started, status));
+    // A run with no message has one direct call, which belongs to no step.
+    const [direct] = run.message === null ? [...run.calls, ...requests.values()] : [];
+    parts.push(direct && this.#callGroup("direct", [direct.id], progress));
     fill(this.element, ...parts);
   }
 
@@ -95,60 +98,74 @@ export class Timeline {
   /**
    * @param {string} key
    * @param {string[]} ids
-   * @param {Run} run
-   * @param {Map<string, CallRequest>} started
-   * @param {string} status
+   * @param {Progress} progress
    */
-  #callGroup(key, ids, run, started, status) {
-    if (ids.length === 0) return undefined;
+  #callGroup(key, ids, progress) {
     const views = ids.map((id) => {
-      const finished = run.calls.find((call) => call.id === id);
-      return finished
-        ? this.#finishedCall(run, finished)
-        : this.#unfinishedCall(id, run, started, status);
+      const finished = progress.run.calls.find((call) => call.id === id);
+      if (finished) return this.#finishedCall(finished, progress);
+      const request = progress.requests.get(id) ?? { id };
+      if (isScript(request)) return this.#unfinishedScript(id, request, progress);
+      // The question that follows shows the call that waits, so alone it needs no line.
+      if (progress.status === "waiting" && ids.length === 1) return undefined;
+      return h("div", { class: "call" }, unfinishedLine(request, statusOf(id, progress)));
     });
+    if (!views.some(Boolean)) return undefined;
     const group = this.#part(key, () => h("div", { class: "calls" }));
     fill(group, ...views);
     return group;
   }
 
   /**
-   * @param {Run} run
    * @param {Call} call
+   * @param {Progress} progress
    */
-  #finishedCall(run, call) {
-    const view = this.#calls.get(call.id) ?? new CallView(run, call);
+  #finishedCall(call, { run, requests }) {
+    const view = this.#calls.get(call.id) ?? new CallView(run, call, requests.get(call.id));
     this.#calls.set(call.id, view);
     return view.element;
   }
 
   /**
+   * A script's code, and the calls that it has made so far.
    * @param {string} id
-   * @param {Run} run
-   * @param {Map<string, CallRequest>} started
-   * @param {string} status
+   * @param {Partial<CallRequest>} request
+   * @param {Progress} progress
    */
-  #unfinishedCall(id, run, started, status) {
-    /** @param {CallRequest} call */
-    const isInner = (call) => call.id.startsWith(`${id}/`);
-    const inner = [
-      ...(run.script_calls ?? []).filter(isInner).map((call) => this.#finishedCall(run, call)),
-      ...[...started.values()].filter(isInner).map((call) => unfinishedLine(call, status)),
-    ];
-    const isScript = inner.length > 0 || run.pending?.some(isInner);
-    // The question that follows shows the call that waits.
-    if (status === "waiting" && !isScript) return undefined;
-
-    const line =
-      started.has(id) || isScript
-        ? unfinishedLine(started.get(id) ?? { tool: SCRIPT_TOOL }, status)
-        : unfinishedLine({}, "not finished");
+  #unfinishedScript(id, request, progress) {
+    const { run, requests, started } = progress;
+    const finished = (run.script_calls ?? []).filter((call) => call.script === id);
+    const running = [...requests.values()].filter(
+      (call) => started.has(call.id) && call.id.startsWith(`${id}/`),
+    );
     const list = this.#part(`inner ${id}`, () => h("div", { class: "calls inner" }));
-    const view = this.#part(`unfinished ${id}`, () => h("div", { class: "call" }));
-    fill(list, ...inner);
-    fill(view, line, list);
+    fill(
+      list,
+      ...finished.map((call) => this.#finishedCall(call, progress)),
+      ...running.map((call) => unfinishedLine(call, "running")),
+    );
+    const line = unfinishedLine({ tool: request.tool }, statusOf(id, progress));
+    const code = this.#part(`code ${id}`, () =>
+      h("div", { class: "inner" }, argumentsView(request)),
+    );
+    const view = this.#part(`script ${id}`, () => h("div", { class: "call" }));
+    fill(view, line, code, list);
     return view;
   }
+}
+
+/**
+ * What a call that has not finished is doing.
+ * @param {string} id
+ * @param {Progress} progress
+ */
+function statusOf(id, { run, status, started }) {
+  if (started.has(id)) return "running";
+  if (status !== "waiting") return "not finished";
+  // A question's id may go on from its call's, as in `ID.2`, or `ID/1` for a call of a script.
+  const question = run.pending?.[0]?.id ?? "";
+  const waits = question === id || question.startsWith(`${id}.`) || question.startsWith(`${id}/`);
+  return waits ? "waiting" : "not started";
 }
 
 /** @param {Compaction} compaction */
@@ -170,11 +187,11 @@ function compactionView({
 /**
  * A quiet line about something that the user of the agent does not see.
  * @param {string} label
- * @param {string} brief
+ * @param {string} preview
  * @param {string} [whole] What the line opens to show.
  */
-function note(label, brief, whole) {
-  const line = h("span", { class: "clip" }, h("strong", {}, label), " ", brief.slice(0, 300));
+function note(label, preview, whole) {
+  const line = h("span", { class: "clip" }, h("strong", {}, label), " ", preview.slice(0, 300));
   const view = whole ? disclosure(line, () => h("p", {}, whole)) : h("div", { class: "row" }, line);
   view.classList.add("note");
   return view;

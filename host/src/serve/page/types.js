@@ -10,13 +10,13 @@
  * @typedef {DroppedWrite & {key: string, before?: Slot, after?: Slot, written: boolean}} KeyChange
  * @typedef {"recorded" | "current"} Builds
  * @typedef {{sessions: SessionInfo[], next: string | null}} SessionPage
- * @typedef {{number: number | null, context: Record<string, unknown>, run: Run}} ListedRun
  * @typedef {SessionInfo & {runs: ListedRun[], earlier: string | null}} RunPage
  * @typedef {{id: string, media_type: string, size: number, name?: string, unusable?: string}} Attachment
  * @typedef {{before_step: number, text: string}} Reminder
  * @typedef {Record<"session" | "user" | "app", Record<string, unknown> | null>} State
  * @typedef {{key: string, required: boolean}} ContextKey
- * @typedef {{message: string, user?: string, context: Record<string, unknown>}} Message
+ * @typedef {{message: string, files: File[], user?: string, context: Record<string, unknown>}} Message
+ * @typedef {Record<string, string>} Secrets
  * @typedef {{approve?: string, args?: unknown, reject?: string, reason?: string}} Decision
  */
 
@@ -39,6 +39,15 @@
  * @property {string} created
  * @property {string} updated
  * @property {string} [first_message]
+ */
+
+/**
+ * @typedef {object} ListedRun
+ * @property {number | null} number
+ * @property {Record<string, unknown>} context
+ * @property {Run} run
+ * @property {CallRequest[]} [requested] The calls that have not finished, or whose arguments were changed.
+ * @property {string[]} [uploads] The names of the files that this page sent, until it loads the stored run.
  */
 
 /**
@@ -134,7 +143,7 @@
  * @property {string[]} write
  * @property {string[]} http
  * @property {{guest: string, write: boolean}[]} dirs
- * @property {{origin: string, header: string}[]} secrets
+ * @property {{origin: string, header: string, run_secrets?: string[]}[]} secrets
  * @property {string[]} env
  */
 
