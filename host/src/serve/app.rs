@@ -7,7 +7,7 @@ use futures::StreamExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use toolcell::{Agent, CallOutcome, Error, ErrorKind, Event, Result, Run, RunStream};
+use toolcell::{Agent, CallOutcome, Error, ErrorKind, Event, Result, Run, RunStream, Status};
 
 use super::active::ActiveRuns;
 use super::failure::Failure;
@@ -39,6 +39,23 @@ pub(super) struct App {
 #[derive(Clone)]
 pub(super) struct Admission {
     _permit: Arc<OwnedSemaphorePermit>,
+}
+
+/// What a run or a standalone call came to.
+pub(super) trait Outcome: Send + 'static {
+    fn status(&self) -> Status;
+}
+
+impl Outcome for Run {
+    fn status(&self) -> Status {
+        self.status
+    }
+}
+
+impl Outcome for CallOutcome {
+    fn status(&self) -> Status {
+        self.status
+    }
 }
 
 impl App {
@@ -77,39 +94,12 @@ impl App {
     }
 
     /// Follows a run to its end. Meanwhile the run is counted in the metrics, and can be cancelled.
-    pub async fn follow(
-        &self,
-        session: &str,
-        events: RunStream,
-        on_event: impl FnMut(Event),
-    ) -> Result<Run> {
-        let (run, is_new) = self.follow_until_closed(session, events, on_event).await?;
-        if is_new {
-            self.metrics.count_run(run.status);
-        }
-        Ok(run)
-    }
-
-    /// As [`App::follow`], for a standalone call.
-    pub async fn follow_call(
-        &self,
-        session: &str,
-        events: RunStream<CallOutcome>,
-    ) -> Result<CallOutcome> {
-        let (outcome, is_new) = self.follow_until_closed(session, events, drop).await?;
-        if is_new {
-            self.metrics.count_run(outcome.status);
-        }
-        Ok(outcome)
-    }
-
-    /// Gives what the run came to, and whether it did anything, as against repeating an earlier one.
-    async fn follow_until_closed<T: Send + 'static>(
+    pub async fn follow<T: Outcome>(
         &self,
         session: &str,
         events: RunStream<T>,
         on_event: impl FnMut(Event),
-    ) -> Result<(T, bool)> {
+    ) -> Result<T> {
         // When the server closes, this drops the run's stream, which cancels the run.
         let following = self.follow_to_the_end(session, events, on_event);
         match self.closed.run_until_cancelled(following).await {
@@ -121,12 +111,12 @@ impl App {
         }
     }
 
-    async fn follow_to_the_end<T: Send + 'static>(
+    async fn follow_to_the_end<T: Outcome>(
         &self,
         session: &str,
         mut events: RunStream<T>,
         mut on_event: impl FnMut(Event),
-    ) -> Result<(T, bool)> {
+    ) -> Result<T> {
         let registration = self.active_runs.register(session, events.canceller());
         let mut is_new = false;
         while let Some(event) = events.next().await {
@@ -139,7 +129,11 @@ impl App {
         }
         drop(registration);
 
-        Ok((events.finish().await?, is_new))
+        let outcome = events.finish().await?;
+        if is_new {
+            self.metrics.count_run(outcome.status());
+        }
+        Ok(outcome)
     }
 
     /// Admits no more requests, and waits for those in progress. A run that outlasts the grace is left open.

@@ -89,8 +89,8 @@ pub(super) async fn call(
     // The call has a task of its own, so that it goes on if the client goes away.
     let task = tokio::spawn(async move {
         let _admission = admission;
-        app.follow_call(session.id(), session.stream_call(request))
-            .await
+        let events = session.stream_call(request);
+        app.follow(session.id(), events, |_event| {}).await
     });
     Ok(axum::Json(outcome_of(task).await?))
 }
