@@ -80,6 +80,7 @@ def test_events_and_the_routes_that_need_real_ids_fit_the_document(shop):
     assert fetch("/fork", {"at": run, "as": "s2"}) == {"session": "s2"}
     assert [each["differences"] for each in fetch("/replay", {})["calls"]] == [[]]
     [pending] = fetch("/runs", message | {"message": "Clear my cart."})["pending"]
+    assert [each["tool"] for each in fetch("/runs")["runs"][-1]["requested"]] == ["clear_cart"]
     assert fetch("/resume", {"reject": pending["id"]})["calls"][0]["error"]["kind"] == "rejected"
     assert fetch("/state")["session"] == {"cart": {"apples": 2}}
     clear = {"tool": "clear_cart", "id": "c", "run": "r", "user": "ada"}
