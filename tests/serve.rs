@@ -69,6 +69,38 @@ async fn events_end_with_the_run_and_a_refusal_is_a_status() {
 }
 
 #[tokio::test]
+async fn an_error_has_the_help_that_a_client_can_follow() {
+    let agent = obedient().build().await.unwrap();
+    let client = Client::of_embedded_server(toolcell::Server::new(agent)).await;
+    let runs = "/v1/sessions/s/runs";
+    let run = client
+        .post(runs, json!({"message": "[]", "user": "ada"}))
+        .await
+        .body;
+
+    let no_user = client.post(runs, json!({"message": "[]"})).await.body;
+    assert_has(&no_user["error"]["help"], "name that user");
+    let words = json!({"message": "[]", "user": "ada", "attachments": [{"data": "aGVsbG8="}]});
+    let error = client.post(runs, words).await.body["error"].take();
+    assert_eq!(error["kind"], "invalid");
+    assert_has(&error["message"], "`attachments[0]`");
+    assert!(!error["message"].to_string().contains("convert it"));
+    assert_has(&error["help"], "convert it");
+
+    // The library's help for each of these names a command or a flag.
+    let fork = json!({"at": run["run"], "as": "s"});
+    for refused in [
+        client.get("/v1/sessions/gone").await,
+        client.get("/v1/state/user:name").await,
+        client.post("/v1/sessions/s/fork", fork).await,
+        client.post("/v1/state/import", json!([])).await,
+    ] {
+        let error = refused.body["error"].as_object().unwrap();
+        assert_eq!(error.get("help"), None);
+    }
+}
+
+#[tokio::test]
 async fn sessions_and_their_state_are_managed() {
     let project = Project::probe("[state.session.log]\nreducer = 'append'");
     let (_server, client) = Client::of_new_server(&project, &[]);

@@ -101,6 +101,11 @@ impl Error {
         &self.message
     }
 
+    /// What the user can do about it, if the error says.
+    pub fn help_text(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
     pub(crate) fn config(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Config, message)
     }

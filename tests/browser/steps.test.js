@@ -138,7 +138,7 @@ test("files are chosen, pasted or dropped, and stay with their draft until it ha
 
   // The server refuses the first file. Without it, the model fails on a message with no text.
   await button(page, "Send").click();
-  await sees(page.getByRole("alert"), "attachments[0]");
+  await sees(page.getByRole("alert"), /attachments\[0\].*; convert it/);
   await button(page, "Remove <b>notes</b>.png").click();
   await button(page, "Send").click();
   await sees(page.getByRole("alert"), "no rule of the script matches");

@@ -179,9 +179,4 @@ async fn a_large_body_is_measured_before_its_values_are_read() {
     assert_has(refusal(padded).await, "over the limit of 4.0 MiB");
     let crowded = json!({"message": "[]", "attachments": vec![1; 101]});
     assert_has(refusal(crowded).await, "over the limit of 100 files");
-
-    let not_an_image = json!({"message": "[]", "attachments": [{"data": "aGVsbG8="}]});
-    let error = refusal(not_an_image).await.to_string();
-    assert_has(&error, "`attachments[0]`");
-    assert!(!error.contains("help:"), "{error}");
 }

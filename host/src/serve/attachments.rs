@@ -32,12 +32,13 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    fn decode(self) -> Result<Attachment, String> {
-        let bytes = BASE64.decode(self.data).map_err(|_| {
-            "its `data` must be plain base64, with padding, no line breaks and no `data:` prefix"
-        })?;
-        let attachment =
-            Attachment::from_bytes(bytes).map_err(|error| error.message().to_owned())?;
+    fn decode(self) -> Result<Attachment, Failure> {
+        let Ok(bytes) = BASE64.decode(self.data) else {
+            return Err(Failure::invalid(
+                "its `data` must be plain base64, with padding, no line breaks and no `data:` prefix",
+            ));
+        };
+        let attachment = Attachment::from_bytes(bytes)?;
         Ok(attachment.named(self.name.unwrap_or_default()))
     }
 }
@@ -87,7 +88,7 @@ fn decode_and_attach(mut session: Session, uploads: Vec<Upload>) -> Result<Sessi
     for (index, upload) in uploads.into_iter().enumerate() {
         let attachment = upload
             .decode()
-            .map_err(|why| Failure::invalid(format!("`attachments[{index}]`: {why}")))?;
+            .map_err(|failure| failure.within(&format!("`attachments[{index}]`")))?;
         session = session.attach(attachment);
     }
     Ok(session)

@@ -1,4 +1,4 @@
-//! Errors as the API gives them: a status, and the body `{"error": {"kind", "message"}}`.
+//! Errors as the API gives them: a status, and the body `{"error": {"kind", "message", "help"?}}`.
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -11,10 +11,14 @@ const MAX_QUOTED_BYTES: usize = 300;
 /// The most that is read of one of axum's own error messages.
 const MAX_PLAIN_ERROR_BYTES: usize = 1 << 20;
 
+/// Help that has one of these names a command, a flag or an item of the Rust library.
+const COMMAND_MARKS: [&str; 4] = ["`toolcell ", "`state ", "`--", "::"];
+
 pub(super) struct Failure {
     status: StatusCode,
     kind: Value,
     pub message: String,
+    help: Option<String>,
 }
 
 impl Failure {
@@ -23,6 +27,7 @@ impl Failure {
             status,
             kind: kind.into(),
             message: message.into(),
+            help: None,
         }
     }
 
@@ -51,7 +56,17 @@ impl Failure {
     }
 
     pub fn to_json(&self) -> Value {
-        json!({"error": {"kind": self.kind, "message": self.message}})
+        let mut error = json!({"kind": self.kind, "message": self.message});
+        if let Some(help) = &self.help {
+            error["help"] = json!(help);
+        }
+        json!({"error": error})
+    }
+
+    /// Puts the name of what was at fault before the message.
+    pub fn within(mut self, what: &str) -> Self {
+        self.message = format!("{what}: {}", self.message);
+        self
     }
 }
 
@@ -65,13 +80,24 @@ impl From<Error> for Failure {
             let message = format!("the server is stopping: {}; try another", error.message());
             return Self::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", message);
         }
-        // The error's help is left out, because it is written for the command line.
         Self {
             status: status_for(error.kind()),
             kind: json!(error.kind()),
             message: error.message().to_owned(),
+            help: help_for_a_client(&error).map(str::to_owned),
         }
     }
+}
+
+/// The error's help, unless only the server's operator or a user of another front end could follow it.
+fn help_for_a_client(error: &Error) -> Option<&str> {
+    let is_for_the_operator = matches!(
+        error.kind(),
+        ErrorKind::Config | ErrorKind::Plugin | ErrorKind::Build | ErrorKind::Store
+    );
+    let help = error.help_text()?;
+    let names_a_command = COMMAND_MARKS.iter().any(|mark| help.contains(mark));
+    (!is_for_the_operator && !names_a_command).then_some(help)
 }
 
 fn status_for(kind: ErrorKind) -> StatusCode {

@@ -44,8 +44,9 @@ async function request(path, options = {}) {
     if (replaced || (await askForToken())) return request(path, options);
     throw new Refusal(401, "This server needs a bearer token, and none was given.");
   }
-  const message = answer?.error?.message ?? `The server answered with status ${response.status}.`;
-  throw new Refusal(response.status, message);
+  const { message = `The server answered with status ${response.status}.`, help } =
+    answer?.error ?? {};
+  throw new Refusal(response.status, help ? `${message}; ${help}` : message);
 }
 
 /**
