@@ -42,9 +42,9 @@ test("a fork is refused an id that could not be opened", async (t) => {
   const { sessions } = await inspector.server.api("GET", "sessions?search=..");
   assert.deepEqual(sessions, []);
 
-  // Another client can still make one.
+  // An export can still bring one.
   const exported = await inspector.server.api("GET", `sessions/${sessionOf(page)}/export`);
-  await inspector.server.api("POST", "sessions?as=..", exported);
+  await inspector.server.api("POST", "sessions", { ...exported, session: ".." });
   await button(page, "Close").click();
   await sessionLink(page, "..").click();
   await sees(page.getByRole("region", { name: "Conversation" }), "cannot be part of a URL");
