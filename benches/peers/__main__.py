@@ -37,7 +37,7 @@ ROWS: dict[str, Callable[[Plan], Section | None]] = {
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 benches/peers", description=__doc__)
     add = parser.add_argument
-    add("--toolcell", type=Path, default=ROOT / "target/release/toolcell", help="its binary")
+    add("--toolcell", type=Path, default=ROOT / "target/dist/toolcell", help="its binary")
     add("--cart", type=Path, default=ROOT / "guest-tools/cart/plugin.wasm")
     add("--probe", type=Path, default=ROOT / "tests/guests/probe/plugin.wasm")
     add("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="all by default")
