@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use wasmtime::Store;
 use wasmtime::component::{Component as NativeCode, Instance, InstancePre};
 
 use super::cache::USE_INTERVAL;
 use super::cell::{Cell, OpenCell};
+use super::inputs::NoState;
 use super::interpreter::Interpreted;
 use super::link::{Exports, check_version, resolve_imports};
 use super::pool::PoolMember;
-use super::{CellInputs, Host, Limits, Observed, Permissions, Sandbox, StandIns, bindings};
+use super::{CellInputs, Limits, Observed, Permissions, Sandbox, StandIns, bindings};
 use crate::error::{Error, Result, excerpt};
-use crate::types::{CallError, CallErrorKind, Json, Refusal, Scope};
+use crate::types::{CallError, CallErrorKind, Json, Scope};
 
 /// How much of a tool's own error message is kept.
 const MAX_ERROR_BYTES: usize = 16 << 10;
@@ -117,7 +117,7 @@ impl Component {
         let permissions = Arc::new(Permissions::nothing());
         let stand_ins = StandIns::default();
         let inputs = CellInputs {
-            host: Arc::new(NoState),
+            host: Arc::new(NoState("`list-tools` runs with no state")),
             permissions: &permissions,
             limits,
             stand_ins: &stand_ins,
@@ -259,28 +259,4 @@ fn key_patterns(patterns: Vec<bindings::KeyPattern>) -> Vec<(Scope, String)> {
         .into_iter()
         .map(|pattern| (pattern.scope.into(), pattern.key))
         .collect()
-}
-
-/// The host that `list-tools` runs with. It refuses everything.
-pub(super) struct NoState;
-
-const NO_STATE: &str = "`list-tools` runs with no state";
-
-#[async_trait]
-impl Host for NoState {
-    async fn get(&self, _: Scope, _: &str) -> Result<Option<Json>, Refusal> {
-        Err(Refusal::denied(NO_STATE))
-    }
-
-    async fn set(&self, _: Scope, _: &str, _: Option<String>) -> Result<(), Refusal> {
-        Err(Refusal::denied(NO_STATE))
-    }
-
-    async fn replace(&self, _: Scope, _: &str, _: String) -> Result<(), Refusal> {
-        Err(Refusal::denied(NO_STATE))
-    }
-
-    async fn begin_effect(&self) -> Result<(), Refusal> {
-        Err(Refusal::denied("`list-tools` may have no effect"))
-    }
 }

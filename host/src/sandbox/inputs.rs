@@ -59,6 +59,28 @@ pub(crate) trait Host: Send + Sync {
     }
 }
 
+/// The host of a cell that has no state and may have no effect. It refuses with this message.
+pub(super) struct NoState(pub &'static str);
+
+#[async_trait]
+impl Host for NoState {
+    async fn get(&self, _: Scope, _: &str) -> Result<Option<Json>, Refusal> {
+        Err(Refusal::denied(self.0))
+    }
+
+    async fn set(&self, _: Scope, _: &str, _: Option<String>) -> Result<(), Refusal> {
+        Err(Refusal::denied(self.0))
+    }
+
+    async fn replace(&self, _: Scope, _: &str, _: String) -> Result<(), Refusal> {
+        Err(Refusal::denied(self.0))
+    }
+
+    async fn begin_effect(&self) -> Result<(), Refusal> {
+        Err(Refusal::denied(self.0))
+    }
+}
+
 /// What one tool may use, apart from state.
 pub(crate) struct Permissions {
     /// The origins that the tool asks for. A request needs one of these as well as a grant.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::*;
 use crate::sandbox::cache::tests::TestCache;
-use crate::sandbox::component::NoState;
+use crate::sandbox::inputs::NoState;
 use crate::sandbox::{CellInputs, Limits, Permissions, StandIns};
 use crate::types::Json;
 
@@ -62,7 +62,7 @@ impl Compiled {
         let limits = Limits::default();
         let stand_ins = StandIns::default();
         let inputs = CellInputs {
-            host: Arc::new(NoState),
+            host: Arc::new(NoState("there is no state")),
             permissions: &permissions,
             limits: &limits,
             stand_ins: &stand_ins,
