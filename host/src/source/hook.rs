@@ -101,9 +101,7 @@ impl Hook {
         self.only.push(tool.into());
         self
     }
-}
 
-impl Hook {
     /// The tools that it watches, and the one that is its code.
     pub(crate) fn named_tools(&self) -> impl Iterator<Item = &String> {
         let code = match &self.body {

@@ -10,6 +10,7 @@ mod mcp;
 mod native;
 pub(crate) mod plugin;
 mod script;
+mod setters;
 
 pub(crate) use builtin::Builtins;
 pub(crate) use catalog::{Catalog, PinnedTools, Sources};

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::document::optional_duration;
 use crate::error::{Error, Result};
 use crate::sandbox::Limits;
+use crate::source::setters::tool_setters;
 use crate::tool::{Outside, Terms};
 use crate::types::check_name;
 
@@ -83,31 +84,12 @@ impl McpSettings {
         self
     }
 
-    /// Takes only these of its tools.
-    #[must_use]
-    pub fn tools(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.tools = Some(names.into_iter().map(Into::into).collect());
-        self
-    }
-
-    /// Puts this before the name of each of its tools.
-    #[must_use]
-    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
-        self.prefix = prefix.into();
-        self
-    }
+    tool_setters!();
 
     /// Says that this tool changes nothing, so that its call may be sent again after a crash.
     #[must_use]
     pub fn read_only(mut self, tool: impl Into<String>) -> Self {
         self.read_only.push(tool.into());
-        self
-    }
-
-    /// Makes each call of this tool wait for a person.
-    #[must_use]
-    pub fn approve(mut self, tool: impl Into<String>) -> Self {
-        self.approve.push(tool.into());
         self
     }
 

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::Address;
 use crate::error::{Error, Result};
 use crate::sandbox::Limits;
+use crate::source::setters::tool_setters;
 use crate::tool::Locking;
 use crate::types::Json;
 
@@ -83,19 +84,7 @@ impl PluginSettings {
         self
     }
 
-    /// Takes only these of its tools.
-    #[must_use]
-    pub fn tools(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.tools = Some(names.into_iter().map(Into::into).collect());
-        self
-    }
-
-    /// Puts this before the name of each of its tools.
-    #[must_use]
-    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
-        self.prefix = prefix.into();
-        self
-    }
+    tool_setters!();
 
     /// Grants reading of a key or pattern.
     #[must_use]
@@ -166,13 +155,6 @@ impl PluginSettings {
     #[must_use]
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
-        self
-    }
-
-    /// Makes each call of this tool wait for a person.
-    #[must_use]
-    pub fn approve(mut self, tool: impl Into<String>) -> Self {
-        self.approve.push(tool.into());
         self
     }
 
