@@ -1,5 +1,6 @@
 //! Scripts: the model writes Python that calls its tools, as one transaction.
 
+mod budget;
 mod crashes;
 mod direct;
 mod front_ends;

@@ -13,6 +13,7 @@
 //! The script's own `before_call` hooks are part of its first stretch, and its `after_call` hooks of its last.
 
 mod account;
+mod budget;
 mod overlay;
 mod progress;
 mod replay;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+use super::budget::size_of_key;
 use crate::error::Result;
 use crate::state::{Change, Changes, Pattern, StateReader, add_change};
 use crate::types::{Call, Json, Key};
@@ -13,6 +14,16 @@ use crate::types::{Call, Json, Key};
 pub(super) struct Overlay {
     stored: Arc<dyn StateReader>,
     written: Mutex<Written>,
+    shared_reads: Mutex<SharedReads>,
+}
+
+/// The `user` and `app` keys and listings that the stretch has read. Its guard holds each answer
+/// until the commit, to check that it has not changed.
+#[derive(Default)]
+struct SharedReads {
+    patterns: BTreeSet<Pattern>,
+    /// The size of all the answers.
+    bytes: usize,
 }
 
 #[derive(Default)]
@@ -36,6 +47,7 @@ impl Overlay {
         Self {
             stored,
             written: Mutex::new(Written { changes, bytes }),
+            shared_reads: Mutex::default(),
         }
     }
 
@@ -58,20 +70,35 @@ impl Overlay {
     pub fn take_changes(&self) -> Changes {
         std::mem::take(&mut *self.written.lock()).changes
     }
+
+    pub fn shared_bytes_read(&self) -> usize {
+        self.shared_reads.lock().bytes
+    }
+
+    /// Counts an answer of the store, if it is the first for a shared key or listing.
+    fn count_read(&self, pattern: Pattern, bytes: usize) {
+        let mut reads = self.shared_reads.lock();
+        if pattern.scope.is_shared() && reads.patterns.insert(pattern) {
+            reads.bytes += bytes;
+        }
+    }
 }
 
 #[async_trait]
 impl StateReader for Overlay {
     async fn get(&self, key: &Key) -> Result<Option<Json>> {
         let change = self.written.lock().changes.get(key).cloned();
-        match change {
-            Some(change) => Ok(change.value),
-            None => self.stored.get(key).await,
+        if let Some(change) = change {
+            return Ok(change.value);
         }
+        let value = self.stored.get(key).await?;
+        self.count_read(Pattern::from(key), value.as_ref().map_or(0, Json::len));
+        Ok(value)
     }
 
     async fn keys(&self, pattern: &Pattern, limit: usize) -> Result<Vec<Key>> {
         let stored = self.stored.keys(pattern, limit).await?;
+        self.count_read(pattern.clone(), stored.iter().map(size_of_key).sum());
         // Taking deleted keys out of a listing that was cut short would make it look whole.
         if stored.len() >= limit {
             return Ok(stored);

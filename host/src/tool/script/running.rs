@@ -1,23 +1,17 @@
 //! A script in its cell: what it asks for, what it is told, and the limits on both.
 
-use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use super::Scripts;
+use super::budget::Budget;
 use crate::error::excerpt;
-use crate::journal::{Seed, Trace};
+use crate::journal::Seed;
 use crate::sandbox::{
     EarlierRun, Limits, Readings, ScriptCell, ScriptInputs, ScriptPlace, ScriptStep,
 };
 use crate::tool::ToolResult;
 use crate::tool::attachments::take_attachments;
 use crate::types::{Attachment, Call, CallError, CallErrorKind, Json, ToolCall};
-
-/// The most that a script's calls may have in arguments, results, writes and logs, all together.
-const MAX_CALL_BYTES: usize = 32 << 20;
-
-/// Once the traces of a script's calls have this much, later ones are not kept.
-const MAX_TRACE_BYTES: usize = 32 << 20;
 
 /// What a script draws its random numbers and its time from.
 pub(super) struct SeedAndClock {
@@ -35,8 +29,7 @@ pub(super) struct Running<'a> {
     id: String,
     max_calls: u32,
     calls_asked: u32,
-    call_bytes: usize,
-    trace_bytes: usize,
+    pub budget: Budget,
     /// Why the script must not go on. It is not told, so it cannot catch this.
     stopped: Option<CallError>,
 }
@@ -82,8 +75,7 @@ impl<'a> Running<'a> {
             id: call.id.clone(),
             max_calls: scripts.max_calls,
             calls_asked: 0,
-            call_bytes: 0,
-            trace_bytes: 0,
+            budget: Budget::default(),
             stopped: None,
         })
     }
@@ -102,8 +94,8 @@ impl<'a> Running<'a> {
             let message = format!("the script needs more than its `max_calls` of {most} calls");
             return Step::Ended(Err(CallError::new(CallErrorKind::Limit, message)));
         }
-        if self.call_bytes + args.len() > MAX_CALL_BYTES {
-            return Step::Ended(Err(calls_too_large()));
+        if let Err(error) = self.budget.check_room_for(args.len()) {
+            return Step::Ended(Err(error));
         }
         self.calls_asked += 1;
         let id = format!("{}/{}", self.id, self.calls_asked);
@@ -112,9 +104,8 @@ impl<'a> Running<'a> {
 
     /// Tells the script the outcome of the call that it asked for, unless that has to end it.
     pub fn answer(&mut self, call: &Call) {
-        self.call_bytes += size_of_call(call);
-        if self.call_bytes > MAX_CALL_BYTES {
-            self.stop(calls_too_large());
+        if let Err(error) = self.budget.add_call(call) {
+            self.stop(error);
         }
         self.attachments.extend_from_slice(&call.attachments);
         let mut outcome = call.outcome().map_err(CallError::clone);
@@ -180,18 +171,6 @@ impl<'a> Running<'a> {
         )))
     }
 
-    /// Empties the trace of one of the script's calls, if there is no room left for it.
-    pub fn limit_trace(&mut self, trace: &mut Trace) {
-        let values = trace.stored_values();
-        self.trace_bytes += values.iter().map(|value| value.len()).sum::<usize>();
-        if self.trace_bytes > MAX_TRACE_BYTES {
-            let limit = ByteSize(MAX_TRACE_BYTES as u64);
-            *trace = unreplayable(format!(
-                "the traces of its script's calls were over {limit}"
-            ));
-        }
-    }
-
     /// The result of `run_python`, for a script that ended with this value. If that is a list of
     /// content blocks, the attachments that it names go to the model.
     pub fn result(&mut self, value: Json) -> ToolResult {
@@ -204,40 +183,6 @@ impl<'a> Running<'a> {
     }
 }
 
-pub(super) fn unreplayable(why: String) -> Trace {
-    Trace {
-        unreplayable: Some(why),
-        ..Trace::default()
-    }
-}
-
 pub(super) fn describe(tool: &str, args: &Json) -> String {
     format!("`{tool}` with {}", excerpt(args.as_str(), 400))
-}
-
-/// About as much as the journal keeps of a call, leaving its trace aside.
-fn size_of_call(call: &Call) -> usize {
-    let mut size = call.args.len() + call.logs.len();
-    size += call.result.as_ref().map_or(0, Json::len);
-    size += call.error.as_ref().map_or(0, |error| error.message.len());
-    for (key, value) in &call.writes {
-        if !call.reduced.contains_key(key) {
-            size += key.name().len() + value.len();
-        }
-    }
-    for attachment in &call.attachments {
-        size += attachment.size() as usize;
-    }
-    for reduction in call.reduced.values() {
-        size += reduction.operand().len();
-    }
-    size + call.reads.iter().map(String::len).sum::<usize>()
-}
-
-fn calls_too_large() -> CallError {
-    let limit = ByteSize(MAX_CALL_BYTES as u64);
-    let message = format!(
-        "the arguments, results, writes and logs of the script's calls passed the limit of {limit}"
-    );
-    CallError::new(CallErrorKind::Limit, message)
 }

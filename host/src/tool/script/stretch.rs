@@ -7,8 +7,9 @@ use bytesize::ByteSize;
 use tracing::Instrument;
 
 use super::account::add_account;
+use super::budget::unreplayable;
 use super::overlay::Overlay;
-use super::running::{Running, SeedAndClock, Step, unreplayable};
+use super::running::{Running, SeedAndClock, Step};
 use super::{ScriptWatcher, Scripts};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Checkpoint, Seed, Trace, TracedCall};
@@ -168,7 +169,14 @@ impl<'a> Stretch<'a, '_> {
                 self.running.stop(wrote_too_much(tool.terms.limits.written));
             }
             self.running.answer(&traced.call);
-            self.running.limit_trace(&mut traced.trace);
+            if let Err(error) = self
+                .running
+                .budget
+                .check_room_for(overlay.shared_bytes_read())
+            {
+                self.running.stop(error);
+            }
+            self.running.budget.add_trace(&mut traced.trace);
             forget_reduced_values(&mut traced);
             self.calls.push(traced);
         };
