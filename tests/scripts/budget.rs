@@ -11,10 +11,10 @@ const TOOLS: &str = r#"
 from toolcell import state, tool
 
 @tool(writes=["session:*"])
-def drop(batch: int) -> None:
-    """Delete 2.5 MB of keys."""
-    for number in range(9000):
-        state.session.delete(f"{batch}/{number}".ljust(250, "k"))
+def drop() -> None:
+    """Delete over 600 KB of keys."""
+    for number in range(2500):
+        state.session.delete(str(number).ljust(250, "k"))
 
 @tool(reads=["app:*"])
 def size(number: int) -> int:
@@ -23,7 +23,7 @@ def size(number: int) -> int:
 "#;
 
 async fn session_with_tools(project: &Project) -> Session {
-    let fill = FnTool::new("fill", "", |args: Value, state: State| async move {
+    let fill = FnTool::new("fill", "", |args: Arguments, state: State| async move {
         let key = format!("app:page/{}", args["number"]);
         Ok(state.set(&key, &"x".repeat(VALUE_BYTES)).await?)
     });
@@ -31,7 +31,8 @@ async fn session_with_tools(project: &Project) -> Session {
     let tools = PluginSettings::path(project.path("tools.py"))
         .write("session:*")
         .read("app:*");
-    session_of(shop().plugin("tools", tools).tool(fill.writes("app:*"))).await
+    let builder = shop().plugin("tools", tools).plugin("probe", probe());
+    session_of(builder.tool(fill.writes("app:*"))).await
 }
 
 async fn assert_over_budget(session: &Session, code: &str, calls: usize) {
@@ -46,7 +47,8 @@ async fn assert_over_budget(session: &Session, code: &str, calls: usize) {
 async fn deleted_keys_count() {
     let project = Project::empty();
     let session = session_with_tools(&project).await;
-    assert_over_budget(&session, "for n in range(20): drop(n)", 14).await;
+    let code = format!("for _ in range(33): text({VALUE_BYTES})\ndrop()");
+    assert_over_budget(&session, &code, 34).await;
 }
 
 #[tokio::test]
@@ -55,7 +57,8 @@ async fn each_shared_value_counts_once() {
     let session = session_with_tools(&project).await;
     for number in 0..34 {
         let args = Json::new(&json!({"number": number})).unwrap();
-        session.call(CallRequest::new("fill", args)).await.unwrap();
+        let filled = session.call(CallRequest::new("fill", args)).await.unwrap();
+        assert!(filled.call.unwrap().ok);
     }
     let again = value_of(&session, "sum(size(0) for _ in range(35))").await;
     assert_eq!(again, 35 * VALUE_BYTES);

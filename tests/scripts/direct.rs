@@ -1,6 +1,6 @@
 //! A script as a direct call, which is how other frameworks make it.
 
-use toolcell::{CallRequest, Json, Replay, Status};
+use toolcell::{CallRequest, FnTool, Json, Replay, State, Status};
 
 use super::*;
 
@@ -87,4 +87,21 @@ async fn a_runs_secret_goes_with_a_scripts_request_and_is_not_stored() {
     );
     assert!(!done.text().contains("hunter2"));
     assert!(!db.holds("hunter2"));
+}
+
+#[tokio::test]
+async fn a_script_whose_call_runs_another_script_gives_it_the_only_cell() {
+    let builder = shop().engine(&Engine::new(1).unwrap());
+    let inner = session_of(builder.clone()).await;
+    let delegate = FnTool::new("delegate", "", move |_: Arguments, _: State| {
+        let inner = inner.clone();
+        async move { Ok(value_of(&inner, "add_item('fig')").await) }
+    });
+    let outer = session_of(builder.tool(delegate)).await;
+
+    let code = "import random\nadd_item(str(random.random()))\n[delegate(), len(add_item('tea'))]";
+    let script = run(&outer, code).await.calls.remove(0);
+    assert_eq!(script.result().unwrap()["value"], json!([{"fig": 1}, 2]));
+    let kept = ["add_item kept", "delegate kept", "add_item kept"];
+    assert_eq!(fates(&script), kept);
 }

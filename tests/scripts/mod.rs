@@ -22,6 +22,9 @@ use crate::support::*;
 /// Sharing an engine spares each test from loading the interpreter.
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::new(16).unwrap());
 
+/// The arguments of a native tool that takes any.
+type Arguments = serde_json::Map<String, Value>;
+
 /// A model that runs the user's message as a script, and then repeats what it was told.
 struct Scripter;
 

@@ -1,8 +1,11 @@
 //! Decides how many scripts run at once, and loads the interpreter that they share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OnceCell, OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
 
 use super::runner::Runner;
 use super::{ScriptCell, ScriptInputs};
@@ -12,6 +15,10 @@ use crate::sandbox::{DEFAULT_MAX_CELLS, Interpreter, Sandbox};
 use crate::sync::blocking;
 use crate::types::CallError;
 
+/// How long a script waits for a place before it asks for one to be given up, and how long a script
+/// stands at a commit point before it gives its own up.
+const PATIENCE: Duration = Duration::from_secs(1);
+
 /// Finds or makes the interpreter that runs scripts. It blocks.
 pub(crate) type FindInterpreter = fn(&Arc<Sandbox>, &Progress) -> Result<Interpreter>;
 
@@ -19,7 +26,9 @@ pub(crate) type FindInterpreter = fn(&Arc<Sandbox>, &Progress) -> Result<Interpr
 pub(crate) struct ScriptCells {
     sandbox: Arc<Sandbox>,
     /// It has a permit for each of that sandbox's cells.
-    places: Semaphore,
+    places: Arc<Semaphore>,
+    /// Tells one script that stands at a commit point that another has been waiting for a place.
+    place_wanted: Notify,
     find_interpreter: FindInterpreter,
     runner: OnceCell<Runner>,
 }
@@ -27,9 +36,10 @@ pub(crate) struct ScriptCells {
 /// The right to run one script at a time. A script keeps its place when it has to run again, so it
 /// never waits for a cell of its own while it holds a lock.
 pub(crate) struct ScriptPlace<'a> {
-    sandbox: &'a Sandbox,
+    cells: &'a ScriptCells,
     runner: &'a Runner,
-    _permit: SemaphorePermit<'a>,
+    /// `None` while the script has given its place up.
+    permit: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
 impl Sandbox {
@@ -42,7 +52,8 @@ impl Sandbox {
         let count = self.max_cells.min(DEFAULT_MAX_CELLS);
         let cells = ScriptCells {
             sandbox: Self::new(count)?,
-            places: Semaphore::new(count as usize),
+            places: Arc::new(Semaphore::new(count as usize)),
+            place_wanted: Notify::new(),
             find_interpreter,
             runner: OnceCell::new(),
         };
@@ -61,10 +72,21 @@ impl ScriptCells {
     pub async fn take_place(&self) -> Result<ScriptPlace<'_>, CallError> {
         let runner = self.runner(&Progress::default()).await?;
         Ok(ScriptPlace {
-            sandbox: &self.sandbox,
+            cells: self,
             runner,
-            _permit: self.places.acquire().await.map_err(CallError::tool)?,
+            permit: Mutex::new(self.wait_for_permit().await),
         })
+    }
+
+    /// The semaphore is never closed, so this always gives a permit.
+    async fn wait_for_permit(&self) -> Option<OwnedSemaphorePermit> {
+        let mut acquiring = std::pin::pin!(self.places.clone().acquire_owned());
+        loop {
+            match timeout(PATIENCE, &mut acquiring).await {
+                Ok(permit) => return permit.ok(),
+                Err(_) => self.place_wanted.notify_one(),
+            }
+        }
     }
 
     async fn runner(&self, progress: &Progress) -> Result<&Runner> {
@@ -81,6 +103,26 @@ impl ScriptCells {
 impl ScriptPlace<'_> {
     /// Makes a cell for a script, which has yet to run. The place's last cell must have been dropped.
     pub async fn start(&self, inputs: ScriptInputs) -> Result<ScriptCell<'_>, CallError> {
-        ScriptCell::open(self.sandbox, self.runner, inputs).await
+        ScriptCell::open(&self.cells.sandbox, self.runner, inputs).await
+    }
+
+    /// Returns when a script that stands at a commit point should give its place up.
+    ///
+    /// The script that waits may be one which that very call has started, so keeping the place
+    /// could leave each of them waiting for the other.
+    pub async fn until_wanted(&self) {
+        sleep(PATIENCE).await;
+        self.cells.place_wanted.notified().await;
+    }
+
+    /// Lets another script have the place. The place's last cell must have been dropped.
+    pub fn give_up(&self) {
+        *self.permit.lock() = None;
+    }
+
+    /// Waits for a place again, after [`give_up`](Self::give_up).
+    pub async fn take_again(&self) {
+        let permit = self.cells.wait_for_permit().await;
+        *self.permit.lock() = permit;
     }
 }

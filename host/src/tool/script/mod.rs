@@ -7,8 +7,9 @@
 //!    in an `overlay`, and are committed together.
 //! 2. A stretch that ends at a commit point is committed as a checkpoint. That call then runs and
 //!    commits as any other does, while the script stands still in its cell and holds no lock.
-//! 3. After a conflict, an approval or a crash, that cell is gone. The script starts again, and its
-//!    `progress` gives it the seed, the clock and the results that the journal has.
+//! 3. After a conflict, an approval or a crash, that cell is gone. So it is if the script gave it up
+//!    to another during a slow commit point. The script starts again, and its `progress` gives it
+//!    the seed, the clock and the results that the journal has.
 //!
 //! The script's own `before_call` hooks are part of its first stretch, and its `after_call` hooks of its last.
 

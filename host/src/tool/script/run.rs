@@ -1,6 +1,7 @@
 //! Takes a script from stretch to stretch, and runs the commit points between them.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -60,7 +61,7 @@ pub(in crate::tool) async fn run_script(
         };
         waited_ms += isolation.waited_ms();
 
-        let mut running = match end {
+        let running = match end {
             StretchEnd::Over(uncommitted) => {
                 let (records, outcome) = uncommitted.seal(&request, waited_ms);
                 isolation.commit(records).await?;
@@ -86,15 +87,33 @@ pub(in crate::tool) async fn run_script(
             }
         };
 
-        if let Some(commit_point) = request.commit_point() {
-            let outcome = run_commit_point(toolbox, ledger, commit_point, watcher).await?;
-            let CallEnd::Finished(traced) = outcome else {
-                return Ok(outcome);
-            };
-            request.pass_commit_point(&traced.call);
-            running.answer(&traced.call);
-        }
         *paused.lock() = Some(*running);
+        let Some(commit_point) = request.commit_point() else {
+            continue;
+        };
+
+        let mut calling = pin!(run_commit_point(toolbox, ledger, commit_point, watcher));
+        let outcome = tokio::select! {
+            biased;
+            outcome = &mut calling => outcome?,
+            () = place.until_wanted() => {
+                // The next stretch starts the script again, as it would after an approval.
+                *paused.lock() = None;
+                place.give_up();
+                calling.await?
+            }
+        };
+        let CallEnd::Finished(traced) = outcome else {
+            return Ok(outcome);
+        };
+        request.pass_commit_point(&traced.call);
+        if let Some(running) = paused.lock().as_mut() {
+            running.answer(&traced.call);
+            continue;
+        }
+        let waiting_since = Instant::now();
+        place.take_again().await;
+        waited_ms += ms_since(waiting_since);
     }
 }
 
