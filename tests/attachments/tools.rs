@@ -231,3 +231,27 @@ async fn a_script_chooses_which_of_its_pictures_the_model_gets() {
         .unwrap();
     assert_eq!((script.skipped, script.differences), (None, vec![]));
 }
+
+#[tokio::test]
+async fn a_scripts_picture_has_the_form_of_any_other_tools() {
+    let model = QueueModel::new();
+    let code = "print('Done.')\ncamera(2) | {'page': 3}";
+    model.push(Reply::call("run_python", json!({"code": code})));
+    model.push(Reply::text("A cat."));
+    // A hook that hands a result back keeps the attachments that it finds in it.
+    let repeat = Hook::new(HookPoint::AfterCall, |event, _| async move {
+        Ok(Verdict::Replace(json!(event)["result"].take()))
+    });
+    let builder = with_model(&model).code(CodeSettings::new());
+    let agent = builder.hook(repeat.only("run_python")).build().await;
+    let run = agent.unwrap().session("s").run("Show me.").await.unwrap();
+
+    let result = run.calls[0].result().unwrap();
+    assert_has(&result["content"][1]["data"], picture(2).id());
+    assert_eq!(result["value"], json!({"page": 3}));
+    let request = model.requests().pop().unwrap();
+    assert_eq!(carried(&request), [png(100, 2)]);
+    let text = &request.messages.last().unwrap().text;
+    assert!(text.starts_with("Here it is.\n["), "{text}");
+    assert_has(text, r#""printed":"Done.\n""#);
+}

@@ -1,10 +1,12 @@
 //! A script in its cell: what it asks for, what it is told, and the limits on both.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Scripts;
 use super::budget::Budget;
-use crate::error::excerpt;
+use crate::error::{Result, excerpt};
 use crate::journal::Seed;
 use crate::sandbox::{
     EarlierRun, Limits, Readings, ScriptCell, ScriptInputs, ScriptPlace, ScriptStep,
@@ -47,8 +49,28 @@ struct ScriptArgs {
 
 #[derive(Serialize)]
 struct ScriptResult {
+    /// The content blocks of a value that has attachments. They stand here, as they do in any other
+    /// tool's result, so that hooks, the model and MCP clients find them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<Json>,
+    /// The value of the last expression, apart from those blocks.
     value: Json,
     printed: String,
+}
+
+impl ScriptResult {
+    /// Fills `content` from a value that is a list of blocks, or an object whose `content` is one.
+    fn move_blocks_out(&mut self) -> Result<()> {
+        let mut other_members: BTreeMap<String, Json> = BTreeMap::new();
+        if self.value.is_object() {
+            other_members = self.value.to()?;
+            self.content = other_members.remove("content");
+        } else {
+            self.content = Some(self.value.clone());
+        }
+        self.value = Json::new(&Some(other_members).filter(|members| !members.is_empty()))?;
+        Ok(())
+    }
 }
 
 impl<'a> Running<'a> {
@@ -175,8 +197,15 @@ impl<'a> Running<'a> {
     /// content blocks, the attachments that it names go to the model.
     pub fn result(&mut self, value: Json) -> ToolResult {
         let value = take_attachments(Ok(value), &mut self.attachments)?;
-        let printed = self.cell.printed();
-        Json::new(&ScriptResult { value, printed }).map_err(|error| {
+        let mut result = ScriptResult {
+            content: None,
+            value,
+            printed: self.cell.printed(),
+        };
+        if !self.attachments.is_empty() {
+            result.move_blocks_out()?;
+        }
+        Json::new(&result).map_err(|error| {
             let message = format!("the script's value is unusable: {error}");
             CallError::new(CallErrorKind::InvalidOutput, message)
         })
