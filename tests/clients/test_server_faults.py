@@ -56,6 +56,18 @@ def test_a_call_that_the_server_cannot_be_started_again_for_has_no_effect(projec
     assert "| a stale lock" in project.stderr
 
 
+def test_a_commands_keys_are_blanked_in_its_errors(project):
+    env = f'env = {{ KEY = "${{KEY}}", FIXED = "a-fixed-key", FOLDER = "{project.folder}" }}'
+    project.set_agent(unruly(env))
+    [error] = outcomes(project.run("quote_env", KEY="the-right-key"))
+    assert error.endswith(f'bad key {{"got":"[secret] [secret] {project.folder}"}}')
+
+    complain = ["sh", "-c", 'echo "cannot use $KEY or $0" >&2', "--token=${TOKEN}"]
+    project.set_agent(server("broken", complain, env))
+    refusal = project.refusal("check", KEY="two-line\nprivate-key", TOKEN="a-long-token")
+    assert "| cannot use [secret] or --token=[secret]\n" in refusal
+
+
 def test_a_slow_call_is_cancelled_and_only_a_stuck_server_is_replaced(project):
     project.set_agent(unruly(IMPATIENT))
     first, slow, second, stuck, third = outcomes(project.run("pid", "wait", "pid", "freeze", "pid"))

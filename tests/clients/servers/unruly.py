@@ -22,6 +22,7 @@ TOOLS = [
     *("pid", "wait", "fail", "refuse", "ask", "misfit", "big", "huge", "dotted.name"),
     *("announce", "chatter", "glue", "die", "freeze", "entrench"),
     *("expire", "redirect", "overload", "hang_up", "leak", "quote_key"),
+    *("quote_env", "picture", "unfit_picture", "null", "fail_in_file", "cut", "deep", "interview"),
 ]
 printing = threading.Lock()
 sessions: set[str] = set()
@@ -68,6 +69,9 @@ def call(name: str) -> Message:
             return {"error": {"code": -32602, "message": "no such order"}}
         case "ask":
             return {"result": {"resultType": "input_required", "requestState": "again"}}
+        case "quote_env":
+            words = " ".join(os.environ[name] for name in ("KEY", "FIXED", "FOLDER"))
+            return {"error": {"code": -32602, "message": "bad key", "data": {"got": words}}}
         case "misfit":
             return {"result": {"content": [], "structuredContent": {"sum": 1}}}
         case "big":

@@ -7,7 +7,8 @@ use std::time::Duration;
 use http::{HeaderName, HeaderValue};
 use url::Url;
 
-use crate::document::Variables;
+use super::secrets::Secrets;
+use crate::document::{Variables, without_line_ending};
 use crate::error::{Error, Result};
 use crate::source::McpSettings;
 
@@ -24,9 +25,6 @@ const RESERVED_HEADERS: [&str; 6] = [
     "mcp-session-id",
 ];
 
-/// A shorter value, such as a port, would be found in text that has nothing to do with it.
-const MIN_SECRET_BYTES: usize = 8;
-
 /// A reload keeps a server running if this is the same as before.
 #[derive(PartialEq)]
 pub(super) struct Address {
@@ -35,6 +33,8 @@ pub(super) struct Address {
     pub max_message_bytes: usize,
     /// A new pin is most likely for a new version, which only a new process would run.
     pub pin: Option<String>,
+    /// The values of its `env` and `headers`, and those that variables gave to its `command` or `url`.
+    pub secrets: Secrets,
 }
 
 #[derive(PartialEq)]
@@ -56,15 +56,19 @@ pub(super) struct CommandLine {
 pub(super) struct Remote {
     pub url: Url,
     pub headers: HashMap<HeaderName, HeaderValue>,
-    /// The values that variables gave to the URL and the headers.
-    secrets: Vec<String>,
 }
 
 impl Address {
     pub fn new(settings: &McpSettings, variables: &Variables) -> Result<Self> {
+        let mut secrets = Secrets::default();
         let place = match &settings.url {
-            Some(url) => Place::Remote(Remote::new(url, &settings.headers, variables)?),
-            None => Place::Command(CommandLine::new(settings, variables)?),
+            Some(url) => Place::Remote(Remote::new(
+                url,
+                &settings.headers,
+                variables,
+                &mut secrets,
+            )?),
+            None => Place::Command(CommandLine::new(settings, variables, &mut secrets)?),
         };
         let pin = settings.sha256.as_deref().map(parse_pin).transpose()?;
         Ok(Self {
@@ -73,32 +77,23 @@ impl Address {
             // A limit of nothing refuses every message either way, and rmcp does not allow it.
             max_message_bytes: settings.limits.http_body.max(1),
             pin,
+            secrets,
         })
-    }
-
-    /// Blanks the keys that the server was sent, where the text of its error repeats them.
-    pub fn hide_secrets(&self, text: &str) -> String {
-        let mut text = text.to_owned();
-        if let Place::Remote(remote) = &self.place {
-            for secret in &remote.secrets {
-                text = text.replace(secret, "[secret]");
-            }
-        }
-        text
     }
 }
 
 impl CommandLine {
-    fn new(settings: &McpSettings, variables: &Variables) -> Result<Self> {
+    fn new(settings: &McpSettings, variables: &Variables, secrets: &mut Secrets) -> Result<Self> {
         let mut words = Vec::new();
         for word in settings.command.iter().flatten() {
-            let expanded = refuse_run_secret(word).and_then(|()| variables.expand(word));
-            words.push(expanded.map_err(|error| error.under(&["command"]))?);
+            let word = expand(word, variables, without_line_ending, secrets);
+            words.push(word.map_err(|error| error.under(&["command"]))?);
         }
         let mut env = BTreeMap::new();
         for (name, value) in &settings.env {
-            let expanded = refuse_run_secret(value).and_then(|()| variables.expand(value));
-            let value = expanded.map_err(|error| error.under(&["env", name]))?;
+            let value = expand(value, variables, without_line_ending, secrets)
+                .map_err(|error| error.under(&["env", name]))?;
+            secrets.add(&value);
             env.insert(name.clone(), value);
         }
         let folder = std::path::absolute(settings.folder.join("."))
@@ -114,31 +109,46 @@ impl CommandLine {
 }
 
 impl Remote {
-    fn new(url: &str, headers: &BTreeMap<String, String>, variables: &Variables) -> Result<Self> {
-        let mut secrets = Vec::new();
-        let mut expand = |text: &str| {
-            refuse_run_secret(text)?;
-            variables.expand_with(text, |value| {
-                secrets.push(value.trim().to_owned());
-                value.trim()
-            })
-        };
-
-        let url = expand(url).and_then(|url| parse_url(&url));
-        let url = url.map_err(|error| error.under(&["url"]))?;
+    fn new(
+        url: &str,
+        headers: &BTreeMap<String, String>,
+        variables: &Variables,
+        secrets: &mut Secrets,
+    ) -> Result<Self> {
+        let url = expand(url, variables, str::trim, secrets)
+            .and_then(|url| parse_url(&url))
+            .map_err(|error| error.under(&["url"]))?;
         let mut parsed_headers = HashMap::new();
         for (name, value) in headers {
-            let header = expand(value).and_then(|value| parse_header(name, &value));
-            let (name, value) = header.map_err(|error| error.under(&["headers", name]))?;
+            let blame = |error: Error| error.under(&["headers", name]);
+            let value = expand(value, variables, str::trim, secrets).map_err(blame)?;
+            // In `Bearer TOKEN`, only the token is secret.
+            secrets.add(value.split_once(' ').map_or(&value, |(_, token)| token));
+            let (name, value) = parse_header(name, &value).map_err(blame)?;
             parsed_headers.insert(name, value);
         }
-        secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
         Ok(Self {
             url,
             headers: parsed_headers,
-            secrets,
         })
     }
+}
+
+/// Fills in the variables of a setting, each as `trim` leaves it, and adds their values to `secrets`.
+fn expand(
+    text: &str,
+    variables: &Variables,
+    trim: fn(&str) -> &str,
+    secrets: &mut Secrets,
+) -> Result<String> {
+    if text.contains("{secret:") {
+        let message = "all runs share an MCP server, so it cannot be given one run's secret";
+        return Err(Error::config(message).help("take the value from a variable, as `${NAME}`"));
+    }
+    variables.expand_with(text, |value| {
+        secrets.add(value);
+        trim(value)
+    })
 }
 
 /// The error does not quote the URL, which may hold a key.
@@ -165,14 +175,6 @@ fn parse_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
     };
     value.set_sensitive(true);
     Ok((header, value))
-}
-
-fn refuse_run_secret(text: &str) -> Result<()> {
-    if text.contains("{secret:") {
-        let message = "all runs share an MCP server, so it cannot be given one run's secret";
-        return Err(Error::config(message).help("take the value from a variable, as `${NAME}`"));
-    }
-    Ok(())
 }
 
 fn parse_pin(pin: &str) -> Result<String> {

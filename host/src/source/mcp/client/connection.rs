@@ -164,14 +164,13 @@ fn reach(
     name: &str,
     address: &Address,
 ) -> Result<(Greeting, Option<Process>), Failure> {
-    let max_bytes = address.max_message_bytes;
     match &address.place {
         Place::Command(command) => {
-            let (process, transport) = Process::start(name, command, max_bytes)?;
+            let (process, transport) = Process::start(name, command, address)?;
             Ok((greet(transport, lifecycle), Some(process)))
         }
         Place::Remote(remote) => {
-            let transport = http::transport(remote, max_bytes)?;
+            let transport = http::transport(remote, address.max_message_bytes)?;
             Ok((greet(transport, lifecycle), None))
         }
     }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
+use rmcp::{ErrorData, ServiceError};
+use serde_json::Value;
 
 use super::address::Address;
 use super::process::Process;
@@ -91,7 +92,7 @@ impl Fault {
 impl From<ServiceError> for Fault {
     fn from(error: ServiceError) -> Self {
         match error {
-            ServiceError::McpError(error) => Self::Error(error.message.into_owned()),
+            ServiceError::McpError(error) => Self::Error(text_of(&error)),
             ServiceError::TransportSend(error) => Self::of_transport(&error),
             ServiceError::TransportClosed => Self::Closed,
             ServiceError::ResponseTooLarge { max_line_length } => Self::TooLarge(max_line_length),
@@ -104,7 +105,7 @@ impl From<ServiceError> for Fault {
 impl From<ClientInitializeError> for Fault {
     fn from(error: ClientInitializeError) -> Self {
         match error {
-            ClientInitializeError::JsonRpcError(error) => Self::Refused(error.message.into_owned()),
+            ClientInitializeError::JsonRpcError(error) => Self::Refused(text_of(&error)),
             ClientInitializeError::TransportError { error, .. } => Self::of_transport(&error),
             ClientInitializeError::ConnectionClosed(_) => Self::Closed,
             ClientInitializeError::ResponseTooLarge { max_line_length } => {
@@ -112,6 +113,15 @@ impl From<ClientInitializeError> for Fault {
             }
             other => Self::Refused(other.to_string()),
         }
+    }
+}
+
+/// An error's message, and its data, which is often all that says what was wrong.
+fn text_of(error: &ErrorData) -> String {
+    match &error.data {
+        None | Some(Value::Null) => error.message.to_string(),
+        Some(Value::String(text)) if text.is_empty() => error.message.to_string(),
+        Some(data) => format!("{} {data}", error.message),
     }
 }
 
@@ -139,7 +149,7 @@ impl Failure {
 
     pub async fn new(fault: &Fault, process: Option<&Process>, address: &Address) -> Self {
         let quote = |text: &str, max_bytes: usize| {
-            let text = address.hide_secrets(text);
+            let text = address.secrets.hide_in(text);
             excerpt(text.trim_end_matches([' ', ':', '\n']), max_bytes)
         };
         let mut why = match fault {

@@ -12,6 +12,7 @@ mod listing;
 mod mount;
 mod printed;
 mod process;
+mod secrets;
 mod tool;
 
 use std::sync::Arc;

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::fmt::Write;
 
+use super::secrets::Secrets;
+
 /// How much is kept of each stream.
 const KEPT_BYTES: usize = 4096;
 
@@ -41,7 +43,7 @@ impl Printed {
     }
 
     /// Lines to put after an error's message. It is empty if the server has printed nothing.
-    pub fn report(&self) -> String {
+    pub fn report(&self, secrets: &Secrets) -> String {
         let mut report = String::new();
         let streams = [
             ("its standard output, apart from messages", &self.noise),
@@ -49,7 +51,7 @@ impl Printed {
         ];
         for (heading, bytes) in streams {
             let bytes: Vec<u8> = bytes.iter().copied().collect();
-            let text = String::from_utf8_lossy(&bytes);
+            let text = secrets.hide_in(&String::from_utf8_lossy(&bytes));
             if text.trim().is_empty() {
                 continue;
             }
@@ -83,7 +85,11 @@ mod tests {
             }
             let expected =
                 "\n  its standard output, apart from messages:\n    | ready\n    | 50% {\"id\": 2}";
-            assert_eq!(printed.report(), expected, "in chunks of {size}");
+            assert_eq!(
+                printed.report(&Secrets::default()),
+                expected,
+                "in chunks of {size}"
+            );
         }
     }
 
@@ -94,6 +100,6 @@ mod tests {
         printed.add_errors(&[b'x'; 3 * KEPT_BYTES]);
         printed.add_errors(b"last");
         assert_eq!(printed.errors.len(), KEPT_BYTES);
-        assert!(printed.report().ends_with("xlast"));
+        assert!(printed.report(&Secrets::default()).ends_with("xlast"));
     }
 }

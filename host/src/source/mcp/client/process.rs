@@ -21,9 +21,10 @@ use tokio::time::timeout;
 use tokio_util::io::InspectReader;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::address::CommandLine;
+use super::address::{Address, CommandLine};
 use super::fault::Failure;
 use super::printed::Printed;
+use super::secrets::Secrets;
 
 const WATCHDOG: &str = include_str!("watchdog.sh");
 
@@ -44,6 +45,8 @@ pub(super) struct Process {
 /// What the tasks that follow a process have seen of it.
 #[derive(Default)]
 struct Seen {
+    /// What is blanked in all that is shown of its output.
+    secrets: Secrets,
     printed: Mutex<Printed>,
     status: SetOnce<ExitStatus>,
     errors_ended: SetOnce<()>,
@@ -54,7 +57,7 @@ impl Process {
     pub fn start(
         name: &str,
         command: &CommandLine,
-        max_message_bytes: usize,
+        address: &Address,
     ) -> Result<(Self, Pipes), Failure> {
         let cannot_watch = |error: io::Error| {
             let why = format!("`/bin/sh` is needed to stop it, and cannot be run: {error}");
@@ -77,7 +80,10 @@ impl Process {
             return Err(cannot_run(command, &io::ErrorKind::BrokenPipe.into()));
         };
 
-        let seen = Arc::new(Seen::default());
+        let seen = Arc::new(Seen {
+            secrets: address.secrets.clone(),
+            ..Seen::default()
+        });
         let stop = CancellationToken::new();
         tokio::spawn(read_errors(name.to_owned(), errors, seen.clone()));
         let watched = Watched {
@@ -91,7 +97,8 @@ impl Process {
         let output = InspectReader::new(output, move |bytes: &[u8]| {
             tap.printed.lock().add_output(bytes);
         });
-        let pipes = Pipes::new(Box::new(output), input).with_max_line_length(max_message_bytes);
+        let pipes =
+            Pipes::new(Box::new(output), input).with_max_line_length(address.max_message_bytes);
         let process = Self {
             seen,
             _stop: stop.drop_guard(),
@@ -115,7 +122,7 @@ impl Process {
     }
 
     pub fn printed(&self) -> String {
-        self.seen.printed.lock().report()
+        self.seen.printed.lock().report(&self.seen.secrets)
     }
 }
 
@@ -181,7 +188,7 @@ async fn read_errors(name: String, mut errors: ChildStderr, seen: Arc<Seen>) {
         seen.printed.lock().add_errors(bytes);
         tracing::debug!(
             "the MCP server `{name}` printed {:?}",
-            String::from_utf8_lossy(bytes)
+            seen.secrets.hide_in(&String::from_utf8_lossy(bytes))
         );
     }
     // Nothing else sets it.

@@ -116,7 +116,7 @@ impl McpBody {
                 Some(value) => value.to_string(),
                 None => "the tool failed, and gave no reason".to_owned(),
             };
-            let message = self.client.address.hide_secrets(&message);
+            let message = self.client.address.secrets.hide_in(&message);
             return Err(CallError::tool(excerpt(&message, MAX_ERROR_BYTES)));
         }
 
