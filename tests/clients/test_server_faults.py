@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from server_project import CART, UNRULY, free_port, outcomes, server, unruly, wait_until
+from server_project import CART, SERVERS, UNRULY, free_port, outcomes, server, unruly, wait_until
 
 FAILED = "the MCP server `unruly` failed:"
 LIMITS = 'limits = { result = 1000, http_body = "1MiB" }'
@@ -109,6 +109,31 @@ def test_a_server_that_cannot_start_fails_check(project, command, settings, part
     error = project.refusal("check")
     for part in ["cannot use the MCP server `broken`", "agent.toml:6", *parts]:
         assert part in error
+
+
+def lister(way):
+    return server("lister", [sys.executable, "-S", str(SERVERS / "lister.py"), way], LIMITS)
+
+
+@pytest.mark.parametrize(
+    ("way", "reason"),
+    [
+        ("endless", "its list of tools has more than 200 pages"),
+        ("many", "it has more than 1000 tools"),
+        ("long", "its list of tools is over 1.0 MiB"),
+        ("none", "it offers no tools"),
+        ("future", "it speaks only revision 2099-01-01 of MCP"),
+    ],
+)
+def test_a_server_that_cannot_be_used_is_refused_with_the_reason(project, way, reason):
+    project.set_agent(lister(way))
+    assert f"cannot use the MCP server `lister`: {reason}" in project.refusal("check")
+
+
+@pytest.mark.parametrize("way", ["empty cursor ends", "empty cursor goes on"])
+def test_an_empty_cursor_may_mean_either(project, way):
+    project.set_agent(lister(way))
+    assert outcomes(project.run("tool_0", "tool_1")) == ["tool_0", "tool_1"]
 
 
 def test_a_server_that_cannot_start_stops_the_others(project):

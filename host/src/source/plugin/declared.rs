@@ -6,8 +6,8 @@ use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::sandbox::{Declared, Origin};
 use crate::types::{Json, Scope, ToolSpec};
 
-/// The most tools that one plugin may have.
-const MAX_TOOLS: usize = 1000;
+/// The most tools that one plugin or MCP server may have.
+pub(crate) const MAX_TOOLS: usize = 1000;
 /// The largest schema, or object of annotations, that a tool may have.
 const MAX_JSON_BYTES: usize = 1 << 20;
 /// A description is cut to this length.

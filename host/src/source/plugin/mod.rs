@@ -41,7 +41,11 @@ pub(crate) use interpreted::{
 pub(crate) use mount::{MountOptions, Mounted};
 pub use settings::PluginSettings;
 #[cfg(feature = "mcp")]
-pub(super) use {address::is_local, declared::check_tools, fetch::parse_pin};
+pub(super) use {
+    address::is_local,
+    declared::{MAX_TOOLS, check_tools},
+    fetch::parse_pin,
+};
 
 use crate::error::Result;
 use crate::progress::Progress;

@@ -29,9 +29,6 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 /// How long a server has to list its tools, when there is little reason to think that it is only busy.
 pub(super) const QUICK_ANSWER: Duration = Duration::from_secs(5);
 
-/// This stops a list of tools whose pages never end.
-const MAX_PAGES: usize = 200;
-
 type Service = RunningService<RoleClient, Handler>;
 
 /// The handshake, and the first listing of the tools.
@@ -39,6 +36,8 @@ type Greeting = BoxFuture<'static, Result<(Service, Listing), Fault>>;
 
 pub(super) struct Connection {
     service: Service,
+    /// The most that its list of tools may have.
+    max_bytes: usize,
     pub process: Option<Process>,
     /// When it last listed its tools. A request that fails clears this.
     listed_at: Mutex<Option<Instant>>,
@@ -90,6 +89,7 @@ impl Connection {
             Ok(Ok((service, listing))) => {
                 let connection = Self {
                     service,
+                    max_bytes: address.max_message_bytes,
                     process,
                     listed_at: Mutex::new(Some(Instant::now())),
                     may_be_stuck: AtomicBool::new(false),
@@ -123,7 +123,8 @@ impl Connection {
             patience = patience.min(QUICK_ANSWER);
         }
         *self.listed_at.lock() = None;
-        let listing = timeout(patience, list(&self.service)).await.ok()?.ok()?;
+        let listing = list(&self.service, self.max_bytes);
+        let listing = timeout(patience, listing).await.ok()?.ok()?;
         *self.listed_at.lock() = Some(Instant::now());
         self.may_be_stuck.store(false, Ordering::Relaxed);
         Some(listing)
@@ -164,14 +165,15 @@ fn reach(
     name: &str,
     address: &Address,
 ) -> Result<(Greeting, Option<Process>), Failure> {
+    let max_bytes = address.max_message_bytes;
     match &address.place {
         Place::Command(command) => {
             let (process, transport) = Process::start(name, command, address)?;
-            Ok((greet(transport, lifecycle), Some(process)))
+            Ok((greet(transport, lifecycle, max_bytes), Some(process)))
         }
         Place::Remote(remote) => {
-            let transport = http::transport(remote, address.max_message_bytes)?;
-            Ok((greet(transport, lifecycle), None))
+            let transport = http::transport(remote, max_bytes)?;
+            Ok((greet(transport, lifecycle, max_bytes), None))
         }
     }
 }
@@ -179,21 +181,33 @@ fn reach(
 fn greet(
     transport: impl Transport<RoleClient> + 'static,
     lifecycle: ClientLifecycleMode,
+    max_bytes: usize,
 ) -> Greeting {
     Box::pin(async move {
         let service = serve_client_with_lifecycle(Handler::default(), transport, lifecycle).await?;
         // A list from rmcp's cache would prove nothing about the server.
         let no_cache = ClientCacheConfig::disabled();
         service.set_response_cache_config(no_cache).await;
-        let listing = list(&service).await?;
-        Ok((service, listing))
+        match list(&service, max_bytes).await {
+            Ok(listing) => Ok((service, listing)),
+            // Some servers have tools and do not say so, which is why each one is asked.
+            Err(Fault::Error(_)) if !says_it_has_tools(&service) => Err(Fault::Unsuitable {
+                why: "it offers no tools".into(),
+                help: "an agent takes only a server's tools, and not its resources or prompts",
+            }),
+            Err(fault) => Err(fault),
+        }
     })
 }
 
-async fn list(service: &Service) -> Result<Listing, Fault> {
+fn says_it_has_tools(service: &Service) -> bool {
+    let server = service.peer_info();
+    server.is_some_and(|server| server.capabilities.tools.is_some())
+}
+
+async fn list(service: &Service, max_bytes: usize) -> Result<Listing, Fault> {
     // This comes first, so that a change during the listing is noticed later.
     let handler = service.service();
     handler.announced_change.store(false, Ordering::Relaxed);
-    let tools = service.list_all_tools_with_max_pages(MAX_PAGES).await?;
-    Listing::new(tools.items).map_err(|error| Fault::Malformed(error.message().to_owned()))
+    Listing::ask(service.peer(), max_bytes).await
 }

@@ -35,6 +35,11 @@ pub(super) enum Fault {
     Status(String),
     Unreachable(String),
     Malformed(String),
+    /// The server works, but the host cannot use it. `why` is a clause whose subject is the server.
+    Unsuitable {
+        why: String,
+        help: &'static str,
+    },
 }
 
 impl Fault {
@@ -44,7 +49,7 @@ impl Fault {
             Self::SlowStart(_) | Self::TimedOut(_) => CallErrorKind::Timeout,
             Self::TooLarge(_) => CallErrorKind::Limit,
             Self::Refused(_) | Self::Error(_) | Self::Status(_) => CallErrorKind::Tool,
-            Self::Malformed(_) => CallErrorKind::InvalidOutput,
+            Self::Malformed(_) | Self::Unsuitable { .. } => CallErrorKind::InvalidOutput,
         }
     }
 
@@ -78,6 +83,7 @@ impl Fault {
         match self {
             Self::SlowStart(_) => "if it is only slow, raise `start_timeout`",
             Self::TooLarge(_) => "raise `http_body` in its `limits`",
+            Self::Unsuitable { help, .. } => help,
             _ if is_command => {
                 "check its `command`; it gets no variable but `PATH`, `HOME` and those in `env`"
             }
@@ -96,6 +102,9 @@ impl From<ServiceError> for Fault {
             ServiceError::TransportSend(error) => Self::of_transport(&error),
             ServiceError::TransportClosed => Self::Closed,
             ServiceError::ResponseTooLarge { max_line_length } => Self::TooLarge(max_line_length),
+            ServiceError::UnexpectedResponse => {
+                Self::Malformed("it is not in a form that MCP defines".into())
+            }
             ServiceError::Cancelled { .. } => Self::Error(error.to_string()),
             other => Self::Malformed(other.to_string()),
         }
@@ -110,6 +119,15 @@ impl From<ClientInitializeError> for Fault {
             ClientInitializeError::ConnectionClosed(_) => Self::Closed,
             ClientInitializeError::ResponseTooLarge { max_line_length } => {
                 Self::TooLarge(max_line_length)
+            }
+            ClientInitializeError::NoCompatibleProtocolVersion {
+                server_supported, ..
+            } => {
+                let revisions: Vec<_> = server_supported.iter().map(ToString::to_string).collect();
+                Self::Unsuitable {
+                    why: format!("it speaks only revision {} of MCP", revisions.join(", ")),
+                    help: "upgrade Toolcell, or use another version of the server",
+                }
             }
             other => Self::Refused(other.to_string()),
         }
@@ -167,6 +185,7 @@ impl Failure {
             Fault::Unreachable(text) => {
                 format!("the connection failed: {}", quote(text, MAX_PAGE_BYTES))
             }
+            Fault::Unsuitable { why, .. } => quote(why, MAX_PAGE_BYTES),
             Fault::Malformed(text) => {
                 format!("its answer is unusable: {}", quote(text, MAX_PAGE_BYTES))
             }
