@@ -29,6 +29,18 @@ def test_each_bad_answer_has_its_error_and_the_server_goes_on(project):
     assert project.log() == ["start", *calls[:-1], "dotted.name"]
 
 
+def test_no_part_of_a_result_is_lost(project):
+    project.set_agent(unruly())
+    run = project.run("picture", "unfit_picture", "null", "fail_in_file")
+    picture, unfit, null, failure = outcomes(run)
+
+    assert picture["content"][0]["type"] == "image"
+    assert picture["structuredContent"] == {"total": 1}
+    assert unfit.startswith("invalid-output: the result does not fit the output schema")
+    assert null == "plain"
+    assert failure == "tool: no space"
+
+
 def test_a_server_that_dies_is_started_again_for_the_next_call(project):
     project.set_agent(CART, unruly())
     run = project.run("pid", "die", "pid", ("add_item", {"item": "apple"}))

@@ -52,7 +52,7 @@ def describe(name: str) -> Message:
     }
     if name == "wait":
         tool["inputSchema"] = {"type": "object", "properties": {"note": {"type": "string"}}}
-    if name == "misfit":
+    if name in ("misfit", "picture", "unfit_picture"):
         tool["outputSchema"] = {"type": "object", "required": ["total"]}
     return tool
 
@@ -74,6 +74,15 @@ def call(name: str) -> Message:
             return {"error": {"code": -32602, "message": "bad key", "data": {"got": words}}}
         case "misfit":
             return {"result": {"content": [], "structuredContent": {"sum": 1}}}
+        case "picture" | "unfit_picture":
+            picture = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
+            structured = {"total": 1} if name == "picture" else {"sum": 1}
+            return {"result": {"content": [picture], "structuredContent": structured}}
+        case "null":
+            return {"result": text("plain")["result"] | {"structuredContent": None}}
+        case "fail_in_file":
+            block = {"type": "resource", "resource": {"uri": "file:///log", "text": "no space"}}
+            return {"result": {"content": [block], "isError": True}}
         case "big":
             return text("x" * 2000)
         case "huge":

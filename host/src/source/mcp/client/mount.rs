@@ -128,7 +128,7 @@ fn agent_tool(
         ..listed.spec.clone()
     };
     let mut tool = AgentTool::new(spec, Arc::new(body), terms, SchemaCheck::Now)?;
-    // The body checks this schema itself, since it does not apply to a result that has pictures.
+    // The body checks this schema itself, since beside a picture it applies to only a part of the result.
     tool.spec.output_schema = output_schema.cloned();
     Ok(tool)
 }

@@ -1,15 +1,18 @@
 //! One call of a server's tool, and the value that its result becomes.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ResourceContents,
+};
 use serde::Serialize;
 
 use super::Client;
 use super::fault::{Failure, Fault, MAX_ERROR_BYTES};
-use crate::error::excerpt;
+use crate::error::{Error, excerpt};
 use crate::sandbox::{Host, Observed};
 use crate::source::mcp::observed;
 use crate::state::Schema;
@@ -30,8 +33,11 @@ pub(super) struct McpBody {
 
 /// The value of a result that has more than text.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Blocks<'a> {
     content: &'a [ContentBlock],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_content: Option<&'a Json>,
 }
 
 #[async_trait]
@@ -103,39 +109,75 @@ impl McpBody {
     }
 
     fn value_of(&self, result: &CallToolResult) -> ToolResult {
-        let mut texts = Vec::new();
-        for block in &result.content {
-            if let ContentBlock::Text(block) = block {
-                texts.push(block.text.as_str());
-            }
-        }
-        let text = texts.join("\n");
         if result.is_error == Some(true) {
-            let message = match &result.structured_content {
-                _ if !text.is_empty() => text,
-                Some(value) => value.to_string(),
-                None => "the tool failed, and gave no reason".to_owned(),
-            };
-            let message = self.client.address.secrets.hide_in(&message);
+            let message = self.client.address.secrets.hide_in(&error_message(result));
             return Err(CallError::tool(excerpt(&message, MAX_ERROR_BYTES)));
         }
 
-        let unusable = |why| CallError::new(CallErrorKind::InvalidOutput, why);
-        if texts.len() < result.content.len() {
-            let content = &result.content;
-            return Json::new(&Blocks { content }).map_err(unusable);
+        let content = &result.content;
+        let structured = self.structured_content(result)?;
+        let is_text = |block: &ContentBlock| matches!(block, ContentBlock::Text(_));
+        if !content.iter().all(is_text) {
+            let blocks = Blocks {
+                content,
+                structured_content: structured.as_ref(),
+            };
+            return Json::new(&blocks).map_err(unusable);
         }
-        let value = match &result.structured_content {
-            Some(value) => Json::new(value).map_err(unusable)?,
-            None => Json::string(&text),
-        };
-        if let Some(schema) = &self.output
-            && let Err(why) = schema.check(&value)
-        {
-            let tool = &self.own_name;
-            let message = format!("the result does not fit the output schema of `{tool}`: {why}");
-            return Err(CallError::new(CallErrorKind::InvalidOutput, message));
+        match structured {
+            Some(value) => Ok(value),
+            None if self.output.is_some() => Err(self.misfit("it has no `structuredContent`")),
+            None => Ok(Json::string(&text_of(content))),
         }
-        Ok(value)
     }
+
+    /// The result's `structuredContent`, if it has any. It must fit the tool's output schema.
+    fn structured_content(&self, result: &CallToolResult) -> Result<Option<Json>, CallError> {
+        let Some(value) = &result.structured_content else {
+            return Ok(None);
+        };
+        // Some servers write `null` for every field that they do not use.
+        if value.is_null() && self.output.is_none() && !result.content.is_empty() {
+            return Ok(None);
+        }
+        let value = Json::new(value).map_err(unusable)?;
+        if let Some(schema) = &self.output {
+            schema.check(&value).map_err(|why| self.misfit(why))?;
+        }
+        Ok(Some(value))
+    }
+
+    fn misfit(&self, why: impl Display) -> CallError {
+        let tool = &self.own_name;
+        let message = format!("the result does not fit the output schema of `{tool}`: {why}");
+        CallError::new(CallErrorKind::InvalidOutput, message)
+    }
+}
+
+fn unusable(error: Error) -> CallError {
+    CallError::new(CallErrorKind::InvalidOutput, error)
+}
+
+fn error_message(result: &CallToolResult) -> String {
+    let text = text_of(&result.content);
+    match &result.structured_content {
+        _ if !text.is_empty() => text,
+        Some(value) if !value.is_null() => value.to_string(),
+        _ => "the tool failed, and gave no reason".to_owned(),
+    }
+}
+
+/// The text of the blocks and of their embedded resources, with a line ending between them.
+fn text_of(blocks: &[ContentBlock]) -> String {
+    let mut texts = Vec::new();
+    for block in blocks {
+        if let ContentBlock::Text(block) = block {
+            texts.push(block.text.as_str());
+        } else if let ContentBlock::Resource(block) = block
+            && let ResourceContents::TextResourceContents { text, .. } = &block.resource
+        {
+            texts.push(text.as_str());
+        }
+    }
+    texts.join("\n")
 }
