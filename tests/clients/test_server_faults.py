@@ -41,6 +41,14 @@ def test_no_part_of_a_result_is_lost(project):
     assert failure == "tool: no space"
 
 
+def test_a_line_that_cannot_be_parsed_does_not_leave_its_call_waiting(project):
+    project.set_agent(unruly())
+    cut, deep = outcomes(project.run("cut", "deep"))
+
+    assert cut == "\\ud83d \U0001f600 \ufffd"
+    assert deep.startswith(f"invalid-output: {FAILED} its answer is unusable: JSON nests more")
+
+
 def test_a_server_that_dies_is_started_again_for_the_next_call(project):
     project.set_agent(CART, unruly())
     run = project.run("pid", "die", "pid", ("add_item", {"item": "apple"}))

@@ -83,6 +83,10 @@ def call(name: str) -> Message:
         case "fail_in_file":
             block = {"type": "resource", "resource": {"uri": "file:///log", "text": "no space"}}
             return {"result": {"content": [block], "isError": True}}
+        case "cut":
+            return text("\\ud83d \U0001f600 \ud83d")
+        case "deep":
+            return {"result": {"structuredContent": json.loads("[" * 200 + "]" * 200)}}
         case "big":
             return text("x" * 2000)
         case "huge":

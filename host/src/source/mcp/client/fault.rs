@@ -10,6 +10,7 @@ use rmcp::{ErrorData, ServiceError};
 use serde_json::Value;
 
 use super::address::Address;
+use super::lines::UNREADABLE;
 use super::process::Process;
 use crate::error::{excerpt, root_cause};
 use crate::types::CallErrorKind;
@@ -98,6 +99,9 @@ impl Fault {
 impl From<ServiceError> for Fault {
     fn from(error: ServiceError) -> Self {
         match error {
+            ServiceError::McpError(error) if error.code == UNREADABLE => {
+                Self::Malformed(error.message.into_owned())
+            }
             ServiceError::McpError(error) => Self::Error(text_of(&error)),
             ServiceError::TransportSend(error) => Self::of_transport(&error),
             ServiceError::TransportClosed => Self::Closed,

@@ -8,6 +8,7 @@ mod address;
 mod connection;
 mod fault;
 mod http;
+mod lines;
 mod listing;
 mod mount;
 mod printed;

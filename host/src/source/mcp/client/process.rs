@@ -23,6 +23,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::address::{Address, CommandLine};
 use super::fault::Failure;
+use super::lines::mended;
 use super::printed::Printed;
 use super::secrets::Secrets;
 
@@ -97,8 +98,9 @@ impl Process {
         let output = InspectReader::new(output, move |bytes: &[u8]| {
             tap.printed.lock().add_output(bytes);
         });
-        let pipes =
-            Pipes::new(Box::new(output), input).with_max_line_length(address.max_message_bytes);
+        let max_bytes = address.max_message_bytes;
+        let output = Box::new(mended(output, max_bytes));
+        let pipes = Pipes::new(output, input).with_max_line_length(max_bytes);
         let process = Self {
             seen,
             _stop: stop.drop_guard(),
