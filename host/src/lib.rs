@@ -119,6 +119,9 @@ pub use types::{
 pub use cli::{run_command_line, with_dotenv};
 #[doc(hidden)]
 pub use source::plugin::add_interpreter_to_package;
+#[cfg(feature = "mcp")]
+#[doc(hidden)]
+pub use source::wait_for_mcp_sessions_to_end;
 #[doc(hidden)]
 pub use toolchain::set_library_file;
 

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from contextlib import ExitStack
+from urllib.request import urlopen
 
 import pytest
 from harness import HERE, NEW
@@ -102,12 +103,22 @@ def test_everything_over_http_outlasts_a_restart_that_forgets_the_session(projec
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_a_server_with_only_the_newest_protocol(project, transport):
     command = [sys.executable, str(SERVERS / "newest.py")]
-    if transport == "stdio":
-        project.set_agent(server("newest", command))
-        run = project.run("revision")
-    else:
-        port = free_port()
-        with project.listening(port, *command, str(port)) as url:
-            project.set_agent(f'[mcp.newest]\nurl = "{url}"')
-            run = project.run("revision")
-    assert outcomes(run) == [{"result": NEW}]
+    project.script({name: [name] for name in ("revision", "grow")})
+    with ExitStack() as stack:
+        if transport == "stdio":
+            project.set_agent(server("newest", command))
+        else:
+            port = free_port()
+            address = stack.enter_context(project.listening(port, *command, str(port)))
+            project.set_agent(f'[mcp.newest]\nurl = "{address}"')
+        url = stack.enter_context(project.serve())
+        assert post(url, "revision") == {"result": NEW}
+
+        # This revision announces a change only to a client that has asked for that.
+        post(url, "grow")
+        wait_until(lambda: "grown" in offered_tools(url))
+
+
+def offered_tools(url):
+    with urlopen(f"{url}/v1/tools") as response:
+        return [tool["name"] for tool in json.load(response)["tools"]]

@@ -49,6 +49,13 @@ def test_a_line_that_cannot_be_parsed_does_not_leave_its_call_waiting(project):
     assert deep.startswith(f"invalid-output: {FAILED} its answer is unusable: JSON nests more")
 
 
+def test_a_server_may_ping_and_is_refused_roots(project):
+    project.set_agent(unruly())
+    [answers] = outcomes(project.run("interview"))
+    assert answers["ping"]["result"] == {}
+    assert answers["roots/list"]["error"]["code"] == -32601
+
+
 def test_a_server_that_dies_is_started_again_for_the_next_call(project):
     project.set_agent(CART, unruly())
     run = project.run("pid", "die", "pid", ("add_item", {"item": "apple"}))
@@ -211,3 +218,14 @@ def test_nothing_that_http_answers_gets_a_call_sent_twice_or_shows_the_key(proje
     assert "the-wrong-key" not in refusal
     for file in project.folder.glob("state.db*"):
         assert b"the-right-key" not in file.read_bytes()
+
+
+@pytest.mark.parametrize("command", [["check"], ["run", "go"], ["chat"], ["mcp"]])
+def test_a_command_ends_its_http_session_before_it_exits(project, command):
+    port = free_port()
+    with project.listening(port, *UNRULY, str(port)) as url:
+        headers = 'headers = { Authorization = "Bearer the-right-key" }'
+        project.set_agent(f'[mcp.unruly]\nurl = "{url}"\n{headers}')
+        project.script({"go": ["pid"]})
+        project.do(*command)
+        assert (project.folder / "sessions").read_text() == "0"

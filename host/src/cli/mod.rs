@@ -130,6 +130,8 @@ pub fn run_command_line(args: Vec<OsString>) -> u8 {
 fn run_to_end(context: &Context, command: Command) -> Result<Exit> {
     let runtime = runtime_for(&command)?;
     let outcome = runtime.block_on(dispatch(context, command));
+    #[cfg(feature = "mcp")]
+    runtime.block_on(toolcell::wait_for_mcp_sessions_to_end());
     // A thread may still be waiting for standard input, so the wait for threads is kept short.
     runtime.shutdown_timeout(Duration::from_millis(100));
     outcome

@@ -16,6 +16,8 @@ pub(crate) use builtin::Builtins;
 pub(crate) use catalog::{Catalog, PinnedTools, Sources};
 pub use hook::Hook;
 pub use mcp::McpSettings;
+#[cfg(feature = "mcp")]
+pub use mcp::wait_for_mcp_sessions_to_end;
 pub(crate) use mcp::{McpServer, McpServers};
 pub(crate) use native::NativeTool;
 pub use native::{FnTool, State, Tool, ToolSettings};

@@ -21,6 +21,13 @@ def revision(context: Context) -> str:
     return context.request_context.protocol_version
 
 
+@server.tool()
+async def grow(context: Context) -> None:
+    """Adds a tool, and tells those who listen."""
+    server.add_tool(lambda: "Hello.", name="grown")
+    await context.notify_tools_changed()
+
+
 def refusal(request: dict[str, Any]) -> dict[str, Any]:
     error = {"code": -32601, "message": "there is no initialize"}
     return {"jsonrpc": "2.0", "id": request["id"], "error": error}

@@ -87,6 +87,12 @@ def call(name: str) -> Message:
             return text("\\ud83d \U0001f600 \ud83d")
         case "deep":
             return {"result": {"structuredContent": json.loads("[" * 200 + "]" * 200)}}
+        case "interview":
+            answers = {}
+            for method in ("ping", "roots/list"):
+                send({"id": method, "method": method})
+                answers[method] = json.loads(sys.stdin.readline())
+            return {"result": {"structuredContent": answers}}
         case "big":
             return text("x" * 2000)
         case "huge":
@@ -155,6 +161,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         self.reply(405)
+
+    def do_DELETE(self) -> None:
+        time.sleep(0.2)
+        sessions.discard(self.headers["Mcp-Session-Id"])
+        Path("sessions").write_text(str(len(sessions)))
+        self.reply(200)
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -14,6 +14,8 @@ mod stand_in;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+#[cfg(feature = "mcp")]
+pub use client::wait_for_mcp_sessions_to_end;
 pub use settings::McpSettings;
 
 use crate::journal::Trace;

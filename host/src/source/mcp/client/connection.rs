@@ -5,21 +5,18 @@ use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientConfig, Implementation,
-    ProtocolVersion,
-};
+use rmcp::RoleClient;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, ProtocolVersion};
 use rmcp::service::{
-    ClientCacheConfig, ClientLifecycleMode, NotificationContext, RunningService,
-    serve_client_with_lifecycle,
+    ClientCacheConfig, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
 };
 use rmcp::transport::Transport;
-use rmcp::{ClientHandler, RoleClient};
 use tokio::time::timeout;
 
 use super::address::{Address, Place};
 use super::fault::{Failure, Fault};
-use super::http;
+use super::handler::Handler;
+use super::http::{self, OpenSession};
 use super::listing::Listing;
 use super::process::Process;
 
@@ -43,25 +40,6 @@ pub(super) struct Connection {
     listed_at: Mutex<Option<Instant>>,
     /// Whether a call has timed out since then.
     may_be_stuck: AtomicBool,
-}
-
-/// The client's side of the protocol. It offers the server no roots, sampling or elicitation.
-#[derive(Default)]
-struct Handler {
-    /// Whether the server has said that its tools changed, since they were last asked for.
-    announced_change: AtomicBool,
-}
-
-impl ClientHandler for Handler {
-    fn get_info(&self) -> ClientConfig {
-        let toolcell = Implementation::new("toolcell", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(ClientCapabilities::default(), toolcell)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.announced_change.store(true, Ordering::Relaxed);
-    }
 }
 
 impl Connection {
@@ -169,25 +147,31 @@ fn reach(
     match &address.place {
         Place::Command(command) => {
             let (process, transport) = Process::start(name, command, address)?;
-            Ok((greet(transport, lifecycle, max_bytes), Some(process)))
+            let greeting = greet(Handler::new(None), transport, lifecycle, max_bytes);
+            Ok((greeting, Some(process)))
         }
         Place::Remote(remote) => {
             let transport = http::transport(remote, max_bytes)?;
-            Ok((greet(transport, lifecycle, max_bytes), None))
+            let handler = Handler::new(Some(OpenSession::count()));
+            Ok((greet(handler, transport, lifecycle, max_bytes), None))
         }
     }
 }
 
 fn greet(
+    handler: Handler,
     transport: impl Transport<RoleClient> + 'static,
     lifecycle: ClientLifecycleMode,
     max_bytes: usize,
 ) -> Greeting {
     Box::pin(async move {
-        let service = serve_client_with_lifecycle(Handler::default(), transport, lifecycle).await?;
+        let service = serve_client_with_lifecycle(handler, transport, lifecycle).await?;
         // A list from rmcp's cache would prove nothing about the server.
         let no_cache = ClientCacheConfig::disabled();
         service.set_response_cache_config(no_cache).await;
+        let listening = service.service().listen_for_changes(service.peer());
+        // A server that is slow to agree can be used all the same.
+        let _ = timeout(QUICK_ANSWER, listening).await;
         match list(&service, max_bytes).await {
             Ok(listing) => Ok((service, listing)),
             // Some servers have tools and do not say so, which is why each one is asked.

@@ -1,11 +1,12 @@
 //! Streamable HTTP, with everything turned off that could send a call twice.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use tokio::sync::watch;
 
 use super::address::Remote;
 use super::fault::Failure;
@@ -14,6 +15,34 @@ use crate::source::plugin::is_local;
 
 /// The most calls that wait for the start of their answers at once. Every session's calls count.
 const MAX_REQUESTS: usize = 1024;
+
+/// How long a process that is about to end waits for servers to hear that its sessions are over.
+const GOODBYE_WAIT: Duration = Duration::from_secs(2);
+
+/// It has a receiver for each open session, and is never sent anything.
+static SESSIONS: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::default);
+
+/// Counts one session as open until it is dropped.
+pub(super) struct OpenSession {
+    _receiver: watch::Receiver<()>,
+}
+
+impl OpenSession {
+    pub fn count() -> Self {
+        Self {
+            _receiver: SESSIONS.subscribe(),
+        }
+    }
+}
+
+/// Waits briefly until every session with an MCP server has been ended.
+///
+/// Dropping an agent ends its sessions in the background. A process that exits at once cuts that
+/// short, and the servers then keep those sessions until they expire.
+pub async fn wait_for_mcp_sessions_to_end() {
+    // There is nothing more to do about a server that does not answer.
+    let _ = tokio::time::timeout(GOODBYE_WAIT, SESSIONS.closed()).await;
+}
 
 pub(super) fn transport(
     remote: &Remote,

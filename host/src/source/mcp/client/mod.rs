@@ -7,6 +7,7 @@
 mod address;
 mod connection;
 mod fault;
+mod handler;
 mod http;
 mod lines;
 mod listing;
@@ -25,6 +26,7 @@ use tokio::time::timeout;
 
 use self::address::Address;
 use self::connection::{Connection, QUICK_ANSWER};
+pub use self::http::wait_for_mcp_sessions_to_end;
 use self::listing::Listing;
 use crate::error::{Error, Result};
 use crate::types::{CallError, CallErrorKind};

@@ -18,7 +18,7 @@ allow() {
 }
 
 # The server's input has been closed, which is how MCP asks it to stop.
-allow 20
+allow 40
 kill -s TERM -- "-$group"
 allow 40
 kill -s KILL -- "-$group"
