@@ -158,6 +158,24 @@ fn packages_are_installed_once_and_their_calls_replay() {
 }
 
 #[test]
+fn a_list_that_the_requirements_name_is_followed_however_they_are_written() {
+    let project = shop_with_a_package("");
+    write_wheel(&project, 2);
+    // PowerShell writes UTF-16.
+    let utf16 = "\u{feff}-rbase.txt\r\n".encode_utf16();
+    let utf16: Vec<u8> = utf16.flat_map(u16::to_le_bytes).collect();
+    let old_mac = b"# Packages\r--requirement=base.txt\r".to_vec();
+    for requirements in [utf16, old_mac] {
+        project.write("requirements.txt", requirements);
+        for version in [1, 2] {
+            project.write("base.txt", format!("steps=={version}"));
+            let cart = add_tea(&project, "tools.py").succeeded().json();
+            assert_eq!(cart, json!({"tea": 10 * version}));
+        }
+    }
+}
+
+#[test]
 fn pip_sees_no_variable_of_the_env_file() {
     let project = shop_with_a_package("");
     project.set_agent(&CASE.shop_table("env = { LOG = '${PIP_LOG}' }"));

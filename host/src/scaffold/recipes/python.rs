@@ -7,17 +7,17 @@ use super::{OUTPUT, require_sdk, write_wit};
 use crate::error::{Error, Result};
 use crate::scaffold::build::Build;
 use crate::toolchain::python::{
-    GET_PYTHON, GUEST_PYTHON_VERSION, Venv, install_for_guest, pydantic,
+    GET_PYTHON, GUEST_PYTHON_VERSION, REQUIREMENTS, Requirements, Venv, install_for_guest, pydantic,
 };
 use crate::toolchain::write_embedded;
-use crate::types::sha256;
 
 pub(super) fn compile(build: &Build) -> Result<Vec<u8>> {
     let venv = Venv::install(&build.progress)?;
-    let requirements = build.read("requirements.txt").unwrap_or_default();
-    let requirements = String::from_utf8_lossy(&requirements);
-    let packages = install_requirements(build, &venv, &requirements)?;
-    pydantic::warn_if_old(&packages, &requirements);
+    let requirements = Requirements::read(&build.folder, |_| ())?;
+    let packages = install_requirements(build, &venv, requirements.as_ref())?;
+    if let Some(requirements) = &requirements {
+        pydantic::warn_if_old(&packages, &requirements.text);
+    }
     let time_zones = venv.install_tzdata(&build.progress)?;
     let sdk = find_or_write_sdk(build)?;
     let wit = write_wit(build)?;
@@ -46,34 +46,31 @@ fn find_or_write_sdk(build: &Build) -> Result<PathBuf> {
 
 /// Installs what `requirements.txt` lists, unless that has been done, and returns the folder that
 /// holds the packages.
-fn install_requirements(build: &Build, venv: &Venv, requirements: &str) -> Result<PathBuf> {
+fn install_requirements(
+    build: &Build,
+    venv: &Venv,
+    requirements: Option<&Requirements>,
+) -> Result<PathBuf> {
     let packages = build.scratch.join("packages");
-    let digest = sha256(requirements.as_bytes());
-    if packages.is_dir() && build.is_done("packages", &digest) {
+    let digest = requirements.map_or("none", |requirements| &requirements.digest);
+    if packages.is_dir() && build.is_done("packages", digest) {
         return Ok(packages);
     }
 
     // The record is cleared first, so that an installation that fails halfway is done again.
     build.mark_done("packages", "")?;
     make_empty_folder(&packages).map_err(|error| Error::file("empty", &packages, error))?;
-    if lists_a_package(requirements) {
+    if requirements.is_some() {
         let mut pip = venv.python(&build.folder);
         pip.args(["-m", "pip"]);
         install_for_guest(&mut pip, GUEST_PYTHON_VERSION, &packages);
-        pip.args(["--requirement", "requirements.txt"]);
+        pip.args(["--requirement", REQUIREMENTS]);
         build
             .exec("installing requirements.txt", pip, GET_PYTHON)
             .map_err(|error| error.help("only pure-Python packages work in a component"))?;
     }
-    build.mark_done("packages", &digest)?;
+    build.mark_done("packages", digest)?;
     Ok(packages)
-}
-
-fn lists_a_package(requirements: &str) -> bool {
-    requirements
-        .lines()
-        .map(str::trim)
-        .any(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 fn make_empty_folder(folder: &Path) -> io::Result<()> {

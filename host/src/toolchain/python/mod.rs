@@ -1,9 +1,12 @@
 //! componentize-py and pip, which have a virtual environment of their own in the cache.
 
 pub(crate) mod pydantic;
+mod requirements;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+pub(crate) use requirements::{REQUIREMENTS, Requirements};
 
 use super::{command, exec, install_once};
 use crate::error::Result;

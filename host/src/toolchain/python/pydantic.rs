@@ -34,7 +34,7 @@ fn installed_version(packages: &Path) -> Option<String> {
 
 /// Whether a line of `requirements.txt` names pydantic with a bound that leaves out version 2.
 fn asks_for_version_1(line: &str) -> bool {
-    let line = line.to_lowercase().replace([' ', '\t', '\u{feff}'], "");
+    let line = line.to_lowercase().replace([' ', '\t'], "");
     let requirement = line.split(['#', ';']).next().unwrap_or_default();
     let Some(bounds) = requirement.strip_prefix("pydantic") else {
         return false;
@@ -62,7 +62,7 @@ mod tests {
     fn only_an_upper_bound_on_pydantic_itself_asks_for_version_1() {
         for line in [
             "pydantic<2",
-            "\u{feff}Pydantic == 1.10.13",
+            "Pydantic == 1.10.13",
             "pydantic[email]>=1.8,<2.0 # old",
             "pydantic~=1.10",
         ] {
