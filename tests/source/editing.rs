@@ -67,3 +67,14 @@ pub async fn a_session_replays_after_an_edit(case: &Case) {
     assert_has(&report, "\"tea\": 7");
     assert_has(&report, "0 the same, 1 different");
 }
+
+pub async fn too_much_source_is_refused(case: &Case) {
+    let project = case.shop("");
+    // Neither file is over the limit by itself.
+    let padding = "\n".repeat(9 << 20);
+    case.set_step(&project, &format!("1{padding}"));
+    project.write(&case.file("tools"), format!("{}{padding}", case.shop));
+    project
+        .run(&["check"])
+        .refused(2, &["its source is over the limit of 16.0 MiB"]);
+}

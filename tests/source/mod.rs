@@ -25,6 +25,7 @@ macro_rules! shared_tests {
             editing::a_chat_follows_saves_and_survives_broken_ones,
             editing::an_approval_runs_the_source_that_it_was_asked_for,
             editing::a_session_replays_after_an_edit,
+            editing::too_much_source_is_refused,
             sealing::a_loop_or_a_sleep_times_out,
             sealing::each_kind_of_fault_has_its_error,
             sealing::greed_is_refused_and_nothing_outlives_a_call,

@@ -4,7 +4,6 @@
 //! not look for errors, which the interpreter reports.
 
 use std::iter::Peekable;
-use std::vec::IntoIter;
 
 /// A module that a statement may load.
 #[derive(Debug, PartialEq)]
@@ -15,10 +14,10 @@ pub(super) struct Import<'a> {
     pub parts: Vec<&'a str>,
 }
 
-type Tokens<'a> = Peekable<IntoIter<&'a str>>;
+type Tokens<'a> = Peekable<Tokenizer<'a>>;
 
 pub(super) fn imports_in(source: &str) -> Vec<Import<'_>> {
-    let mut tokens = tokens(source).into_iter().peekable();
+    let mut tokens = Tokenizer { rest: source }.peekable();
     let mut imports = Vec::new();
     while let Some(token) = tokens.next() {
         if token == "import" {
@@ -99,24 +98,31 @@ fn dotted_name<'a>(tokens: &mut Tokens<'a>) -> Vec<&'a str> {
 }
 
 /// Splits source into words, strings, line ends and single marks. Comments and spaces are dropped.
-fn tokens(source: &str) -> Vec<&str> {
-    let mut tokens = Vec::new();
-    let mut rest = source;
-    while let Some(first) = rest.chars().next() {
-        let length = match first {
-            '#' => rest.find('\n').unwrap_or(rest.len()),
-            '"' | '\'' => string_length(rest),
-            '\\' if rest.starts_with("\\\n") => 2,
-            _ if is_in_word(first) => rest.find(|next| !is_in_word(next)).unwrap_or(rest.len()),
-            _ => 1,
-        };
-        let (token, after) = rest.split_at(length);
-        if !matches!(first, '#' | '\\' | ' ' | '\t' | '\x0c') {
-            tokens.push(token);
+struct Tokenizer<'a> {
+    rest: &'a str,
+}
+
+impl<'a> Iterator for Tokenizer<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        loop {
+            let rest = self.rest;
+            let first = rest.chars().next()?;
+            let length = match first {
+                '#' => rest.find('\n').unwrap_or(rest.len()),
+                '"' | '\'' => string_length(rest),
+                '\\' if rest.starts_with("\\\n") => 2,
+                _ if is_in_word(first) => rest.find(|next| !is_in_word(next)).unwrap_or(rest.len()),
+                _ => 1,
+            };
+            let (token, after) = rest.split_at(length);
+            self.rest = after;
+            if !matches!(first, '#' | '\\' | ' ' | '\t' | '\x0c') {
+                return Some(token);
+            }
         }
-        rest = after;
     }
-    tokens
 }
 
 fn is_in_word(letter: char) -> bool {

@@ -6,8 +6,7 @@ use std::path::Path;
 use super::imports::{Import, imports_in};
 use crate::document::{decode, read_bytes};
 use crate::error::Result;
-use crate::sandbox::Limits;
-use crate::source::plugin::interpreted::Inputs;
+use crate::source::plugin::interpreted::inputs::{Inputs, MAX_SOURCE_BYTES};
 
 /// The text of the entry and of each module that it reaches, by their paths within `folder`.
 pub(super) fn reached_from(
@@ -34,7 +33,7 @@ pub(super) fn reached_from(
 
 /// Python reads every kind of line end as `\n`, so a checkout's line ends do not change the digest.
 fn read_source(file: &Path) -> Result<String> {
-    let bytes = read_bytes(file, Limits::default().component as u64)?;
+    let bytes = read_bytes(file, MAX_SOURCE_BYTES)?;
     Ok(decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
