@@ -76,6 +76,18 @@ fn packages_of_its_own_and_files_from_other_systems_load() {
 }
 
 #[test]
+fn a_star_imports_the_modules_that_a_package_exports() {
+    let project = CASE.shop("");
+    project.write("step.py", "from prices import *\nSTEP = tea.PRICE\n");
+    let exports = "__all__: list[str] = [\n    'tea',\n]\nNAME = 'unused'\n";
+    project.write("prices/__init__.py", exports);
+    project.write("prices/tea.py", "PRICE = 4\n");
+    project.write("prices/unused.py", "not Python at all");
+    let cart = add_tea(&project, "tools.py").succeeded().json();
+    assert_eq!(cart, json!({"tea": 4}));
+}
+
+#[test]
 fn only_the_entry_may_have_the_name_of_a_standard_module() {
     let project = CASE.shop("");
     let shop = format!(

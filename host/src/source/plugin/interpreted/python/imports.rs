@@ -16,7 +16,8 @@ pub(super) struct Import<'a> {
 
 type Tokens<'a> = Peekable<Tokenizer<'a>>;
 
-pub(super) fn imports_in(source: &str) -> Vec<Import<'_>> {
+/// `is_package` says that the source is an `__init__.py`.
+pub(super) fn imports_in(source: &str, is_package: bool) -> Vec<Import<'_>> {
     let mut tokens = Tokenizer { rest: source }.peekable();
     let mut imports = Vec::new();
     while let Some(token) = tokens.next() {
@@ -28,6 +29,9 @@ pub(super) fn imports_in(source: &str) -> Vec<Import<'_>> {
             imports.extend(from_import(&mut tokens));
         } else if token == "import_module" {
             imports.extend(import_by_name(&mut tokens));
+        } else if token == "__all__" && is_package {
+            // A copy reads ahead, since the same line may hold an import.
+            imports.extend(exported_modules(&mut tokens.clone()));
         }
     }
     imports
@@ -54,13 +58,30 @@ fn from_import<'a>(tokens: &mut Tokens<'a>) -> Vec<Import<'a>> {
 /// Reads what follows `import_module`, if the module's whole name is written there as a string.
 fn import_by_name<'a>(tokens: &mut Tokens<'a>) -> Option<Import<'a>> {
     tokens.next_if_eq(&"(")?;
-    let string = tokens.next_if(|token| token.starts_with(['"', '\'']))?;
-    let parts: Vec<&str> = string.trim_matches(['"', '\'']).split('.').collect();
+    let parts = name_in_string(tokens.peek()?)?;
+    Some(Import { dots: 0, parts })
+}
+
+/// Reads the list after a package's `__all__`. `from package import *` loads each module in it.
+fn exported_modules<'a>(tokens: &mut Tokens<'a>) -> Vec<Import<'a>> {
+    let mut imports = Vec::new();
+    let mut open_brackets = 0;
+    while let Some(token) = tokens.next_if(|token| open_brackets > 0 || *token != "\n") {
+        match token {
+            "[" | "(" => open_brackets += 1,
+            "]" | ")" => open_brackets -= 1,
+            _ => imports.extend(name_in_string(token).map(|parts| Import { dots: 1, parts })),
+        }
+    }
+    imports
+}
+
+/// The parts of a module's name, if the token is a string that holds one.
+fn name_in_string(token: &str) -> Option<Vec<&str>> {
+    let quoted = token.strip_prefix(['"', '\''])?;
+    let parts: Vec<&str> = quoted.trim_matches(['"', '\'']).split('.').collect();
     let is_name = |part: &&str| !part.is_empty() && part.chars().all(is_in_word);
-    parts
-        .iter()
-        .all(is_name)
-        .then_some(Import { dots: 0, parts })
+    parts.iter().all(is_name).then_some(parts)
 }
 
 /// Reads a list such as `a.b as c, d`, which may be in parentheses. A `*` gives an empty name.
@@ -98,6 +119,7 @@ fn dotted_name<'a>(tokens: &mut Tokens<'a>) -> Vec<&'a str> {
 }
 
 /// Splits source into words, strings, line ends and single marks. Comments and spaces are dropped.
+#[derive(Clone)]
 struct Tokenizer<'a> {
     rest: &'a str,
 }
@@ -154,7 +176,7 @@ mod tests {
 
     fn names(source: &str) -> Vec<String> {
         let name = |import: Import| ".".repeat(import.dots) + &import.parts.join(".");
-        imports_in(source).into_iter().map(name).collect()
+        imports_in(source, false).into_iter().map(name).collect()
     }
 
     #[test]

@@ -23,7 +23,7 @@ pub(super) fn reached_from(
         let file = folder.join(&path);
         inputs.own(&file)?;
         let text = read_source(&file).map_err(|error| error.within(format_args!("`{path}`")))?;
-        for import in imports_in(&text) {
+        for import in imports_in(&text, path.ends_with("/__init__.py")) {
             to_read.extend(files_loaded_by(&import, &path, folder, inputs));
         }
         modules.insert(path, text);
