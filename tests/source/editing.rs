@@ -1,6 +1,6 @@
 //! Saving a source file, well or badly, and what becomes of the calls that its old text made.
 
-use super::{Case, approve, ask, with_new_cache};
+use super::{Case, approve, ask, project, with_new_cache};
 use crate::support::*;
 
 pub async fn a_fault_names_its_file_and_line(case: &Case) {
@@ -77,4 +77,35 @@ pub async fn too_much_source_is_refused(case: &Case) {
     project
         .run(&["check"])
         .refused(2, &["its source is over the limit of 16.0 MiB"]);
+}
+
+pub async fn files_load_however_they_were_saved(case: &Case) {
+    let project = project("");
+    let entry = case.file("mes outils/été 2");
+    let step = case.step.replace("VALUE", "3");
+    for (start, line_ending) in [("\u{feff}", "\r\n"), ("", "\r")] {
+        let saved = |text: &str| format!("{start}{}", text.replace('\n', line_ending));
+        project.write(&entry, saved(&case.shop.replace("an item", "thé")));
+        project.write(&case.file("mes outils/step"), saved(&step));
+        let tool = project.json(&["inspect", &entry])["tools"][0].take();
+        assert_eq!(tool["description"], "Add thé to the cart.");
+        let call = project.run(&["call", &entry, "add_item", r#"{"item": "tea"}"#]);
+        assert_eq!(call.succeeded().json(), json!({"tea": 3}));
+    }
+}
+
+pub async fn a_file_that_would_be_misread_is_refused(case: &Case) {
+    let project = case.shop("");
+    let (before, after) = case.step.split_once("VALUE").unwrap();
+    let latin_1 = [before.as_bytes(), b"'caf\xe9'", after.as_bytes()].concat();
+    project.write(&case.file("step"), latin_1);
+    let place = format!("`{}`: line 1 is not UTF-8", case.file("step"));
+    project.run(&["check"]).refused(2, &[&place]);
+
+    let shouted = format!("tools.{}", case.extension.to_uppercase());
+    project.write(&shouted, case.shop);
+    let help = format!("rename it to `{}`", case.file("tools"));
+    project
+        .run(&["inspect", &shouted])
+        .refused(2, &["in lower case", &help]);
 }

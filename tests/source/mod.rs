@@ -25,6 +25,8 @@ macro_rules! shared_tests {
             editing::a_chat_follows_saves_and_survives_broken_ones,
             editing::an_approval_runs_the_source_that_it_was_asked_for,
             editing::a_session_replays_after_an_edit,
+            editing::files_load_however_they_were_saved,
+            editing::a_file_that_would_be_misread_is_refused,
             editing::too_much_source_is_refused,
             sealing::a_loop_or_a_sleep_times_out,
             sealing::each_kind_of_fault_has_its_error,

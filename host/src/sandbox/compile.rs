@@ -143,8 +143,10 @@ fn describe_other_file(bytes: &[u8]) -> Error {
     if start.starts_with("version https://git-lfs") {
         return not_a_component("a Git LFS pointer").help("fetch the file with `git lfs pull`");
     }
-    not_a_component("some other kind of file")
-        .help("give the `plugin.wasm` that `toolcell build` leaves")
+    not_a_component("some other kind of file").help(
+        "give the `plugin.wasm` that `toolcell build` leaves, or a source file whose name ends in \
+         `.py`, `.ts`, `.mts`, `.js` or `.mjs`",
+    )
 }
 
 fn not_a_component(what: &str) -> Error {

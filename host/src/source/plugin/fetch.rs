@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::Address;
 use super::cached_facts::SettledFile;
 use super::download::download;
-use super::interpreted::{Bundle, SourceFiles};
+use super::interpreted::{Bundle, SourceFiles, check_ending};
 use crate::document::read_bytes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::Progress;
@@ -187,6 +187,7 @@ impl Address {
 
 /// Reads a component, and caches its SHA-256 so that the next process need not read it.
 fn read_file(path: &Path, max_bytes: usize) -> Result<ComponentFile> {
+    check_ending(path)?;
     if path.ends_with("plugin.wasm") && !path.exists() {
         let error = Error::file("read", path, "it does not exist");
         return Err(error.help(format!("make it with `{}`", build_command(path))));

@@ -53,6 +53,14 @@ pub(super) fn language_of(file: &Path) -> Option<&'static dyn Language> {
         .find(|language| language.extensions().contains(&extension))
 }
 
+/// The ending of a language that a file's name has, but for its upper-case letters.
+pub(super) fn ending_in_other_case(file: &Path) -> Option<&'static str> {
+    let extension = file.extension()?;
+    let mut endings = LANGUAGES.iter().flat_map(|language| language.extensions());
+    let found = endings.find(|ending| extension.eq_ignore_ascii_case(ending));
+    found.copied().filter(|ending| extension != *ending)
+}
+
 pub(super) fn language_named(name: &str) -> Option<&'static dyn Language> {
     LANGUAGES
         .into_iter()

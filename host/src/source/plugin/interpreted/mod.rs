@@ -21,7 +21,7 @@ pub(super) use bundle::Bundle;
 use inputs::Inputs;
 pub use interpreters::add_interpreter_to_package;
 pub(crate) use interpreters::{has_python_interpreter, python_interpreter};
-use language::language_of;
+use language::{ending_in_other_case, language_of};
 
 use super::cached_facts::{GatheredSource, changed_since};
 use super::{Address, ComponentFile, Plugin, ProtectedFiles};
@@ -38,6 +38,19 @@ const MAX_READS: usize = 3;
 /// Whether a file's name says that it is the entry of a source plugin.
 pub(crate) fn is_source_file(path: &Path) -> bool {
     language_of(path).is_some()
+}
+
+/// Refuses a name such as `tools.PY`, which neither Python nor esbuild takes for source.
+pub(super) fn check_ending(path: &Path) -> Result<()> {
+    let Some(ending) = ending_in_other_case(path) else {
+        return Ok(());
+    };
+    let message = format!(
+        "cannot load `{}`: a source file's name must end in `.{ending}`, in lower case",
+        path.display()
+    );
+    let help = format!("rename it to `{}`", path.with_extension(ending).display());
+    Err(Error::plugin(message).help(help))
 }
 
 /// A source plugin's files, as they were at one moment.

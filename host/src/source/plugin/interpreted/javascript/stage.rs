@@ -16,8 +16,9 @@ use std::{env, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Inputs;
+use crate::document::{decode, read_bytes};
 use crate::error::{Error, Result};
+use crate::source::plugin::interpreted::inputs::{Inputs, MAX_SOURCE_BYTES};
 use crate::toolchain::node::real_path;
 use crate::toolchain::write_file;
 
@@ -116,8 +117,19 @@ impl Stage {
             let help = "import only JavaScript, TypeScript and JSON; grant other files with `dirs`";
             return Err(Error::plugin(message).help(help));
         }
-        Ok(())
+        require_utf8(&real).map_err(|error| error.within(format_args!("`{reported}`")))
     }
+}
+
+/// esbuild would put U+FFFD in a string for each letter of another encoding, and say nothing.
+fn require_utf8(file: &Path) -> Result<()> {
+    let bytes = read_bytes(file, MAX_SOURCE_BYTES)?;
+    // This names the line of a malformed letter, but it accepts UTF-16.
+    decode(&bytes)?;
+    if str::from_utf8(&bytes).is_err() {
+        return Err(Error::plugin("it is UTF-16").help("save the file as UTF-8"));
+    }
+    Ok(())
 }
 
 /// Whether a file or folder is hidden, or is one that the host supplies.
