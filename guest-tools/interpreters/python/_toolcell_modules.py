@@ -3,6 +3,7 @@
 import marshal
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import MAGIC_NUMBER, module_from_spec
@@ -44,6 +45,20 @@ def check_names() -> None:
             raise ImportError(f"`{path}` has the name of the standard module `{name}`; rename it")
 
 
+@cache
+def _files() -> frozenset[str]:
+    return frozenset(program.paths())
+
+
+@cache
+def _folders() -> frozenset[str]:
+    folders: set[str] = set()
+    for file in _files():
+        parts = file.split("/")
+        folders.update("/".join(parts[:length]) for length in range(1, len(parts)))
+    return frozenset(folders)
+
+
 class _Finder(MetaPathFinder):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -51,12 +66,11 @@ class _Finder(MetaPathFinder):
         if name.partition(".")[0] in sys.stdlib_module_names:
             return None
         stem = name.replace(".", "/")
-        files = program.paths()
         for file in (f"{stem}/__init__.py", f"{stem}.py"):
-            if file in files:
+            if file in _files():
                 return _Loader(file).spec(name)
         # A folder with no `__init__.py` is a package too, and has no code to load.
-        if any(file.startswith(f"{stem}/") for file in files):
+        if stem in _folders():
             return ModuleSpec(name, None, is_package=True)
         return None
 
