@@ -8,7 +8,7 @@
 static tc_json *(*body)(void);
 
 TC_TOOL(probe, .name = "the-probe", .reads = TC_LIST("user:name", "app:n/*"), .writes = TC_LIST("*", "context:*"),
-        .origins = TC_LIST("https://api.example.com", "https://*.example.org/v2/"), .read_only = true,
+        .origins = TC_LIST("https://api.example.com", "https://*.example.org/v2", "http://*:81"), .read_only = true,
         .annotations = TC_JSON({"title": "Probe"})) {
     return body();
 }
@@ -89,7 +89,7 @@ static tc_json *sends_only_to_declared_origins(void) {
     assert(tc_send((tc_request){.url = "https://api.example.com"}).status == 0);
     assert(strstr(tc_catch()->message, "call tc_test_http"));
     tc_test_http(echo);
-    const char *const *url = TC_LIST("https://API.example.com:443/a", "https://a.example.org/v2/b");
+    const char *const *url = TC_LIST("https://API.example.com:443/a", "https://a.example.org/v2/b", "http://a.test:81");
     for (; *url; url++) {
         tc_response response = tc_send((tc_request){.url = *url, .body = "é"});
         TC_EXPECT(response.body, "GET é");
@@ -97,7 +97,8 @@ static tc_json *sends_only_to_declared_origins(void) {
         assert(response.status == 201 && response.body_length == 6);
     }
     url = TC_LIST("http://api.example.com", "https://api.example.com:8443", "https://api.example.com.test",
-                  "https://example.org/v2/", "https://a.example.org/v1/", "api.example.com");
+                  "https://example.org/v2/", "https://a.example.org/v1/", "https://a.example.org/v2x",
+                  "api.example.com");
     for (; *url; url++) {
         TC_EXPECT(tc_send((tc_request){.url = *url}).body, "");
         assert(strstr(tc_catch()->message, "add it to .origins"));
@@ -154,9 +155,9 @@ int main(void) {
     TC_EXPECT(tc_test_get("session:n"), "14");
     TC_EXPECT(run(edits_what_it_may_only_read), "error: the tool did not declare `user:name`: add it to .writes");
 
-    TC_EXPECT(run(sends_only_to_declared_origins), "2");
+    TC_EXPECT(run(sends_only_to_declared_origins), "3");
     TC_EXPECT(run(sends_after_a_refusal), "error: the tool did not declare `app:secret`: add it to .reads");
-    assert(requests == 2);
+    assert(requests == 3);
 
     TC_EXPECT(tc_test_call("other", "{}"), "error: no tool is named `other`");
     TC_EXPECT(tc_test_call("the-probe", "{"), "error: invalid JSON at byte 1");

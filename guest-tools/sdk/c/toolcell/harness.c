@@ -107,15 +107,21 @@ static url split_url(const char *text) {
     return (url){scheme, host, path + (*path == '/')};
 }
 
-// Whether a URL is within a declared origin, which may have `*.` for subdomains and a path.
+// Compares whole segments, so v2 and v2/x are under v2, but v2x is not.
+static bool is_under(const char *path, const char *base) {
+    size_t length = strlen(base);
+    return starts_with(path, base) && (length == 0 || base[length - 1] == '/' || strchr("/?#", path[length]));
+}
+
+// Whether a URL is within a declared origin, which may have `*` or `*.` at the start of its host, and a path.
 static bool allows(const char *origin, const char *text) {
     url wanted = split_url(origin), given = split_url(text);
-    if (starts_with(wanted.host, "*.") && strlen(given.host) >= strlen(wanted.host)) {
+    if (starts_with(wanted.host, "*") && strlen(given.host) >= strlen(wanted.host)) {
         wanted.host++;
         given.host += strlen(given.host) - strlen(wanted.host);
     }
     return strcmp(origin, "*") == 0 || (strcmp(given.scheme, wanted.scheme) == 0 &&
-                                        strcmp(given.host, wanted.host) == 0 && starts_with(given.path, wanted.path));
+                                        strcmp(given.host, wanted.host) == 0 && is_under(given.path, wanted.path));
 }
 
 // The host's functions

@@ -179,15 +179,21 @@ func allows(origin, url string) bool {
 	scheme, host, path := splitURL(url)
 	domain, wild := strings.CutPrefix(wantHost, "*")
 	sameHost := host == wantHost || wild && strings.HasSuffix(host, domain)
-	return origin == "*" || scheme == wantScheme && sameHost && strings.HasPrefix(path, wantPath)
+	return origin == "*" || scheme == wantScheme && sameHost && isUnder(path, wantPath)
+}
+
+// isUnder compares whole segments, so v2 and v2/x are under v2, but v2x is not.
+func isUnder(path, base string) bool {
+	return base == "" || path == base || strings.HasPrefix(path, strings.TrimSuffix(base, "/")+"/")
 }
 
 // splitURL does without net/url, whose start-up every call would pay for.
 func splitURL(url string) (scheme, host, path string) {
-	scheme, host, _ = strings.Cut(url, "://")
-	if end := strings.IndexAny(host, "/?#"); end >= 0 {
-		host, path = host[:end], strings.TrimPrefix(host[end:], "/")
+	if end := strings.IndexAny(url, "?#"); end >= 0 {
+		url = url[:end]
 	}
+	scheme, rest, _ := strings.Cut(url, "://")
+	host, path, _ = strings.Cut(rest, "/")
 	scheme = strings.ToLower(scheme)
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[scheme]
 	return scheme, strings.TrimSuffix(strings.ToLower(host), defaultPort), path

@@ -160,7 +160,7 @@ func TestSendsOnlyToDeclaredOrigins(t *testing.T) {
 	only(func(args struct{ URL string }) (string, error) {
 		response, err := Send(Request{URL: args.URL})
 		return response.Header.Get("x-method"), err
-	}, Tool{Origins: []string{"https://api.example.com", "https://*.example.org/v2/"}})
+	}, Tool{Origins: []string{"https://api.example.com", "https://*.example.org/v2"}})
 	cell := NewHarness(t)
 	_, err := cell.Call("tool", `{"URL":"https://api.example.com"}`)
 	wantError(t, err, "set Harness.HTTP")
@@ -168,11 +168,11 @@ func TestSendsOnlyToDeclaredOrigins(t *testing.T) {
 	cell.HTTP = func(request Request) (Response, error) {
 		return Response{Header: Header{{"X-Method", request.Method}}}, nil
 	}
-	for _, url := range []string{"https://API.example.com:443/a", "https://api.example.com?a", "https://a.example.org/v2/b"} {
+	for _, url := range []string{"https://API.example.com:443/a", "https://api.example.com?a", "https://a.example.org/v2/b", "https://a.example.org/v2?b"} {
 		wantEqual(t, call(t, cell, `{"URL":"`+url+`"}`), `"GET"`)
 	}
 	for _, url := range []string{
-		"http://api.example.com", "https://api.example.com:8443", "https://api.example.com.test",
+		"http://api.example.com", "https://api.example.com:8443", "https://api.example.com.test", "https://a.example.org/v2x",
 		"https://example.org/v2/", "https://a.example.org/v1/",
 	} {
 		_, err := cell.Call("tool", `{"URL":"`+url+`"}`)

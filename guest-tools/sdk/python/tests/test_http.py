@@ -25,7 +25,13 @@ def test_sends_a_query_and_json_and_reads_the_response():
 
 @pytest.mark.parametrize(
     ("origin", "url"),
-    [(API, "https://API.example.com:443/a"), ("https://*.example.com", API), ("*", API)],
+    [
+        (API, "https://API.example.com:443/a"),
+        ("https://*.example.com", API),
+        ("*", API),
+        ("https://*", API),
+        (f"{API}/v2", f"{API}/v2?a"),
+    ],
 )
 def test_reaches_a_declared_origin(origin, url):
     cell = Harness()
@@ -40,6 +46,8 @@ def test_reaches_a_declared_origin(origin, url):
         (API, f"{API}:8443"),
         (API, f"{API}.example.org"),
         (f"{API}/v2/", f"{API}/v1/"),
+        (f"{API}/v2", f"{API}/v2x"),
+        ("https://*", f"{API}:8443"),
         ("https://*.example.com", "https://example.com"),
     ],
 )

@@ -181,6 +181,11 @@ def _reaches(origin: str, url: str) -> bool:
     return (
         allowed.scheme == target.scheme
         and (allowed.port or port) == (target.port or port)
-        and (host.endswith(pattern[1:]) if pattern.startswith("*.") else host == pattern)
-        and (target.path or "/").startswith(allowed.path)
+        and (host.endswith(pattern[1:]) if pattern.startswith("*") else host == pattern)
+        and _is_under(target.path or "/", allowed.path)
     )
+
+
+def _is_under(path: str, base: str) -> bool:
+    """Compares whole segments, so `/v2` and `/v2/x` are under `/v2`, but `/v2x` is not."""
+    return path == base or path.startswith(base.removesuffix("/") + "/")

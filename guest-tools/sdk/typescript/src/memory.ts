@@ -104,12 +104,18 @@ function reaches(origin: string, url: string): boolean {
   if (origin === "*") return true;
   const allowed = new URL(origin);
   const target = new URL(url);
-  const hostMatches = allowed.host.startsWith("*.")
-    ? target.host.endsWith(allowed.host.slice(1))
-    : target.host === allowed.host;
+  const hostMatches = allowed.hostname.startsWith("*")
+    ? target.hostname.endsWith(allowed.hostname.slice(1))
+    : target.hostname === allowed.hostname;
   return (
     hostMatches &&
     target.protocol === allowed.protocol &&
-    target.pathname.startsWith(allowed.pathname)
+    target.port === allowed.port &&
+    isUnder(target.pathname, allowed.pathname)
   );
+}
+
+/** Compares whole segments, so `/v2` and `/v2/x` are under `/v2`, but `/v2x` is not. */
+function isUnder(path: string, base: string): boolean {
+  return path === base || path.startsWith(base.endsWith("/") ? base : `${base}/`);
 }

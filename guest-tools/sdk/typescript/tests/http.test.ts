@@ -32,7 +32,8 @@ test("fetch meets the same stubs and origins", async () => {
 });
 
 test("reaches a declared origin", async () => {
-  for (const origin of [API, "https://API.example.com:443", "https://*.example.com", "*"]) {
+  const wildcards = ["https://*.example.com", "https://*", "*"];
+  for (const origin of [API, "https://API.example.com:443", ...wildcards]) {
     const cell = new Harness();
     cell.stub("GET", API, { body: "hello" });
     assert.equal(await call(cell, () => http.get(API).text(), origin), "hello");
@@ -45,6 +46,8 @@ test("does not reach another", async () => {
     [API, `${API}:8443`],
     [API, `${API}.example.org`],
     [`${API}/v2/`, `${API}/v1/`],
+    [`${API}/v2`, `${API}/v2x`],
+    ["https://*", `${API}:8443`],
     ["https://*.example.com", "https://example.com"],
   ]) {
     const cell = new Harness();
