@@ -10,6 +10,7 @@ from uuid import UUID
 import pytest
 
 from toolcell import state, tool
+from toolcell._errors import explain
 from toolcell._hints import shape_of
 from toolcell._json import dumps
 from toolcell.testing import Harness
@@ -121,3 +122,13 @@ def test_a_union_takes_the_first_choice_that_fits():
 def test_refuses_a_decimal_that_is_not_a_number():
     with pytest.raises(ValueError, match="`NaN` is not a number"):
         dumps(Decimal("NaN"))
+
+
+def test_the_model_is_told_plainly_of_an_argument_that_cannot_be_converted():
+    @tool
+    def book(day: date) -> None: ...
+
+    with pytest.raises(TypeError) as raised:
+        Harness().call(book, day="tomorrow")
+    expected = "invalid arguments: `day`: expected a date such as 2026-01-31, got 'tomorrow'"
+    assert explain(raised.value) == expected

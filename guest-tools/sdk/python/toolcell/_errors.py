@@ -29,6 +29,10 @@ class Refusal(ToolError):
         return type(self), (self.kind, self.message)
 
 
+class InvalidArguments(ToolError, TypeError):
+    """An argument fits the tool's schema but not its hint, as `"tomorrow"` does a `date`."""
+
+
 class HttpError(ToolError):
     """The URL is not granted, or no response arrived. An error status is not one of these."""
 

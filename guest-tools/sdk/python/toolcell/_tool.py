@@ -8,10 +8,11 @@ from types import CoroutineType, ModuleType
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, overload
 
 from . import _arguments, _docstring
+from ._errors import InvalidArguments
 from ._hints import hints_of, shape_of
 from ._json import dumps
 from ._keys import READ_ONLY_SCOPES, Pattern
-from ._shape import Shape
+from ._shape import Mismatch, Shape
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -98,7 +99,11 @@ class Tool(Generic[P, R]):
         shape = None if self._is_checked else _arguments.for_one_call(function, given)
         if shape is None:
             shape = self._parameters
-        return function(**shape.load(given))
+        try:
+            arguments = shape.load(given)
+        except Mismatch as error:
+            raise InvalidArguments(f"invalid arguments: {error}") from None
+        return function(**arguments)
 
     def _check(self) -> None:
         """Works out all that the host is told, and raises if any of it is wrong."""
