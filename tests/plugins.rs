@@ -131,7 +131,9 @@ fn a_file_that_the_cache_knows_is_read_again_once_it_changes() {
         "[plugins.it]\npath = 'it.wasm'\nwrite = ['session:cart']\nsha256 = '{}'",
         "0".repeat(64)
     ));
-    project.run(&["check"]).refused(2, &["not the pinned"]);
+    project
+        .run(&["check"])
+        .refused(2, &["not the pinned", "delete its `sha256`"]);
 
     // The same inode, length and time of writing.
     let written = project

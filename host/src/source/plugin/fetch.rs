@@ -177,7 +177,10 @@ impl Address {
             Some(pin) if pin != *digest => {
                 let message = format!("`{self}` has the SHA-256 {digest}, not the pinned {pin}");
                 Err(Error::plugin(message)
-                    .help("if you trust the new build, `toolcell add` it again")
+                    .help(
+                        "if you trust the new build, `toolcell add` it again; \
+                         while you work on the plugin, you can delete its `sha256` instead",
+                    )
                     .under(&["sha256"]))
             }
             _ => Ok(()),
