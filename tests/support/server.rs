@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -199,8 +199,19 @@ fn read_request(reader: &mut BufReader<TcpStream>) -> io::Result<Received> {
     })
 }
 
-/// A loopback port that nothing is listening on.
+/// A loopback port that nothing is listening on, and that no other test will be given.
+///
+/// It is below the ports that the system hands out, so it stays free while a server starts or restarts.
 pub fn free_port() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap().port()
+    const FIRST: usize = 10_000;
+    const COUNT: usize = 20_000;
+    // Two runs of the tests on one machine start at different places.
+    static NEXT: LazyLock<AtomicUsize> =
+        LazyLock::new(|| AtomicUsize::new(rand::random_range(0..COUNT)));
+    loop {
+        let port = (FIRST + NEXT.fetch_add(1, SeqCst) % COUNT) as u16;
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
 }
