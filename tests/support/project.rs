@@ -8,23 +8,6 @@ use serde_json::Value;
 use super::installed::{compiler_cache, search_path};
 use super::{Output, Process, guest, wait_until};
 
-/// The variables that would let a test reach the developer's own keys or servers.
-const HIDDEN_VARIABLES: [&str; 13] = [
-    "OPENAI_API_KEY",
-    "OPENAI_BASE_URL",
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_BASE_URL",
-    "OPENAI_ORG_ID",
-    "OPENAI_PROJECT_ID",
-    "OPENAI_CUSTOM_HEADERS",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_CUSTOM_HEADERS",
-    "TRACEPARENT",
-    "TOOLCELL_TOKEN",
-    "OTEL_EXPORTER_OTLP_ENDPOINT",
-    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
-];
-
 /// The script model's rules, by which a message names the calls to make.
 const SCRIPT: &str = r#"
 [[rule]]
@@ -151,12 +134,9 @@ impl Project {
         self.program(env!("CARGO_BIN_EXE_toolcell"), args)
     }
 
-    /// A command that finds what the scripts installed, and cannot see the developer's own keys or servers.
+    /// A command that runs in the project's folder, and finds what the scripts installed.
     pub fn program(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        for name in HIDDEN_VARIABLES {
-            command.env_remove(name);
-        }
         command.env("PATH", search_path());
         // Other commands share their cache with the library in the test's own process.
         if matches!(args.first(), Some(&("build" | "test"))) {
