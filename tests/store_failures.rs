@@ -15,7 +15,8 @@ on_both_stores!(
     a_native_tool_is_stopped_when_its_effect_cannot_be_journalled,
     a_native_hook_is_stopped_when_the_store_fails,
     a_post_that_cannot_be_journalled_is_sent_on_resuming,
-    a_file_write_that_cannot_be_journalled_is_made_on_resuming
+    a_file_write_that_cannot_be_journalled_is_made_on_resuming,
+    a_plugin_that_ignores_errors_is_stopped_when_the_store_fails
 );
 
 /// A way in which a database fails. Each leaves it able to journal a call's result.
@@ -242,29 +243,23 @@ def heedless(step: str, url: str) -> None:
     http.request("POST", url)
 "#;
 
-/// Both stores are in one test, so that the plugin is built once.
-#[tokio::test(flavor = "multi_thread")]
-async fn a_plugin_that_ignores_errors_is_stopped_when_the_store_fails() {
+async fn a_plugin_that_ignores_errors_is_stopped_when_the_store_fails(db: Db) {
     let project = Project::empty();
-    project.run(&["new", "it", "--lang", "python"]).succeeded();
-    project.write("it/tools.py", HEEDLESS_PLUGIN);
-    project.run(&["build", "it"]).succeeded();
+    project.write("tools.py", HEEDLESS_PLUGIN);
+    let site = Server::answering([Answer::new(200, "")]);
+    let plugin = PluginSettings::path(project.path("tools.py"))
+        .write("session:*")
+        .http(&site.url);
+    let agent = agent(&db).plugin("it", plugin).build().await.unwrap();
 
-    for db in [Db::sqlite(), Db::postgres()] {
-        let site = Server::answering([Answer::new(200, "")]);
-        let plugin = PluginSettings::path(project.path("it/plugin.wasm"))
-            .write("session:*")
-            .http(&site.url);
-        let agent = agent(&db).plugin("it", plugin).build().await.unwrap();
-        for step in [Step::Get, Step::List, Step::Add, Step::Effect] {
-            let earlier = site.received().len();
-            let call = json!(["heedless", {"step": step, "url": site.url}]);
-            let went_on = || site.received().len() > earlier;
-            let _ = fail_and_resume(&db, step.fault(), &agent.new_session(), call, went_on).await;
+    for step in [Step::Get, Step::List, Step::Add, Step::Effect] {
+        let earlier = site.received().len();
+        let call = json!(["heedless", {"step": step, "url": site.url}]);
+        let went_on = || site.received().len() > earlier;
+        let _ = fail_and_resume(&db, step.fault(), &agent.new_session(), call, went_on).await;
 
-            let requests = site.received().split_off(earlier);
-            let posts = requests.iter().filter(|request| request.method == "POST");
-            assert_eq!(posts.count(), 1, "{step:?}");
-        }
+        let requests = site.received().split_off(earlier);
+        let posts = requests.iter().filter(|request| request.method == "POST");
+        assert_eq!(posts.count(), 1, "{step:?}");
     }
 }

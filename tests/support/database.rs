@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -81,6 +82,9 @@ pub fn select(db: &Db, sql: &str) -> String {
     lines.join("\n")
 }
 
+/// An archive of the folder `data` as `initdb` leaves it. To unpack it is far quicker than `initdb`.
+static NEW_DATA_FOLDER: OnceLock<Vec<u8>> = OnceLock::new();
+
 pub struct Postgres {
     process: Option<Process>,
     pub folder: TempDir,
@@ -90,32 +94,20 @@ pub struct Postgres {
 impl Postgres {
     pub fn start(settings: &[&str]) -> Self {
         let mut server = Self {
-            folder: tempfile::tempdir().unwrap(),
+            folder: server_folder(),
             port: free_port(),
             process: None,
         };
-        if server.folder.path().metadata().unwrap().uid() == 0 {
-            std::os::unix::fs::chown(&server.folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        }
-        let mut initdb = server.command(program("initdb"));
-        initdb.args(["-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8"]);
-        initdb.arg("--no-sync");
-        // Like that of most real servers, this collation does not sort by bytes.
-        initdb.args(["--locale=C", "--locale-provider=icu", "--icu-locale=en"]);
-        Output::of(&mut initdb).succeeded();
+        let mut tar = Process::spawn(server.command("tar").args(["-xf", "-"]));
+        tar.send_bytes(NEW_DATA_FOLDER.get_or_init(archive_new_data_folder));
+        tar.finish().succeeded();
         server.restart(settings);
         server
     }
 
-    /// The server will not run as root, so it runs as the folder's owner.
+    /// A command that runs in the server's folder, as the server's user.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
-        let owner = self.folder.path().metadata().unwrap();
-        let mut command = Command::new(program.as_ref());
-        command
-            .current_dir(&self.folder)
-            .uid(owner.uid())
-            .gid(owner.gid());
-        command
+        as_owner_of(&self.folder, program.as_ref())
     }
 
     /// Stops the server as a crash would.
@@ -164,6 +156,39 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         self.crash();
     }
+}
+
+/// A temporary folder whose owner is not root, since the server will not run as root.
+fn server_folder() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    if folder.path().metadata().unwrap().uid() == 0 {
+        std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+    folder
+}
+
+fn as_owner_of(folder: &TempDir, program: &Path) -> Command {
+    let owner = folder.path().metadata().unwrap();
+    let mut command = Command::new(program);
+    command
+        .current_dir(folder)
+        .uid(owner.uid())
+        .gid(owner.gid());
+    command
+}
+
+fn archive_new_data_folder() -> Vec<u8> {
+    let folder = server_folder();
+    let mut initdb = as_owner_of(&folder, &program("initdb"));
+    initdb.args(["-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8"]);
+    initdb.arg("--no-sync");
+    // Like that of most real servers, this collation does not sort by bytes.
+    initdb.args(["--locale=C", "--locale-provider=icu", "--icu-locale=en"]);
+    Output::of(&mut initdb).succeeded();
+
+    let mut tar = as_owner_of(&folder, Path::new("tar"));
+    Output::of(tar.args(["-cf", "data.tar", "data"])).succeeded();
+    std::fs::read(folder.path().join("data.tar")).unwrap()
 }
 
 /// One of PostgreSQL's programs. Debian keeps them off the path, in a folder for each version.

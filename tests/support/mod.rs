@@ -12,14 +12,16 @@ pub mod shared_ops;
 mod site;
 mod stall;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use database::{Db, Postgres, execute, select};
 pub use installed::{compiler_cache, need_wasm_target};
 pub use obedient::*;
+use parking_lot::Mutex;
 pub use process::{Output, Process};
 pub use project::Project;
 pub use proxy::Proxy;
@@ -67,11 +69,17 @@ pub fn guest(name: &str) -> PathBuf {
     if folder.join("Cargo.toml").exists() {
         build_rust_guests();
     } else {
-        Project::empty()
-            .run(&["build", folder.to_str().unwrap()])
-            .succeeded();
+        build_once(&folder);
     }
     folder.join("plugin.wasm")
+}
+
+/// Runs `toolcell build` the first time that a folder is asked for. Later tests get the same outcome.
+fn build_once(folder: &Path) {
+    static BUILDS: Mutex<BTreeMap<PathBuf, Arc<OnceLock<Output>>>> = Mutex::new(BTreeMap::new());
+    let build = BUILDS.lock().entry(folder.into()).or_default().clone();
+    let output = build.get_or_init(|| Project::empty().run(&["build", folder.to_str().unwrap()]));
+    output.clone().succeeded();
 }
 
 /// Builds them all, once. If that failed, every test that needs one of them shows why.
