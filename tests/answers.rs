@@ -17,8 +17,7 @@ fn shop(db: &Db) -> Project {
 }
 
 fn ask(project: &Project) -> String {
-    let waiting = project.say("add apple");
-    waiting["pending"][0]["id"].as_str().unwrap().to_owned()
+    pending_id(&project.say("add apple"))
 }
 
 async fn the_model_is_told_the_reason_or_the_new_arguments(db: Db) {

@@ -28,19 +28,9 @@ fn ask(project: &Project) -> String {
         .run(&["run", "--json", "--session", "s", "add apple"])
         .exited(3)
         .json();
-    assert_eq!(
-        [
-            &run["status"],
-            &run["pending"][0]["tool"],
-            &run["pending"][0]["args"]
-        ],
-        [
-            &json!("waiting"),
-            &json!("add_item"),
-            &json!({"item": "apple"})
-        ]
-    );
-    run["pending"][0]["id"].as_str().unwrap().to_owned()
+    assert_eq!(run["pending"][0]["tool"], "add_item");
+    assert_eq!(run["pending"][0]["args"], json!({"item": "apple"}));
+    pending_id(&run)
 }
 
 async fn an_approval_survives_a_restart_and_is_used_once(db: Db) {

@@ -53,7 +53,7 @@ async fn calls_on_separate_keys_overlap(db: Db) {
         let wait = move |_: Value, state: State| {
             let url = url.clone();
             async move {
-                reqwest::get(url).await.unwrap();
+                http_client().get(url).send().await.unwrap();
                 Ok(state.edit(key, |count: &mut u32| *count += 1).await?)
             }
         };

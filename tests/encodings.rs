@@ -4,7 +4,7 @@ use std::io::Read;
 
 use flate2::Compression;
 use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
-use toolcell::{Call, Harness, Limits, PluginSettings};
+use toolcell::{Call, Limits, PluginSettings};
 
 use crate::support::*;
 
@@ -36,17 +36,12 @@ fn world(language: &str, site: &Server) -> PluginSettings {
         .http(&site.url)
 }
 
-async fn live(plugin: PluginSettings) -> Harness {
-    let agent = obedient().plugin("it", plugin);
-    Harness::live(agent, "it").await.unwrap()
-}
-
 /// Makes one request with these headers, from a guest that may have bodies of 1,000 bytes.
 async fn request(answer: Answer, headers: Value) -> Call {
     let site = Server::answering([answer]);
     let mut limits = Limits::default();
     limits.http_body = 1000;
-    let mut cell = live(world("rust", &site).limits(limits)).await;
+    let mut cell = live_harness(world("rust", &site).limits(limits)).await;
     let args = json!({"url": site.url, "headers": headers});
     cell.call("request", args).await
 }
@@ -67,7 +62,7 @@ async fn each_language_reads_the_right_text_under_headers_that_fit_it() {
     ];
     for language in ["rust", "python", "typescript"] {
         let site = Server::answering(answers.clone());
-        let mut cell = live(world(language, &site)).await;
+        let mut cell = live_harness(world(language, &site)).await;
         for number in 0..answers.len() {
             let call = cell.call("request", json!({"url": site.url})).await;
             let response = call.result().unwrap();

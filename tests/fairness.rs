@@ -107,12 +107,6 @@ fn logging_server() -> (Postgres, String) {
     (server, url)
 }
 
-/// How many statements the server has been sent. Several in one simple query count as one.
-fn statements(server: &Postgres) -> usize {
-    let log = server.log();
-    log.matches("LOG:  statement: ").count() + log.matches("LOG:  execute ").count()
-}
-
 /// Starts a run that holds its session for ten minutes.
 fn occupy(client: &Client, session: &str) -> TcpStream {
     let body = json!({"message": r#"ops [{"sleep_ms": 600000}]"#}).to_string();
@@ -141,7 +135,7 @@ async fn requests_that_wait_for_a_dead_host_cause_few_statements() {
     doomed.finish();
 
     let started = Instant::now();
-    let before = statements(&server);
+    let before = server.statements_logged();
     let mut waiters = Vec::new();
     for name in &names {
         waiters.push(start(&survivor.session(name), SEALED, json!([])));
@@ -152,7 +146,7 @@ async fn requests_that_wait_for_a_dead_host_cause_few_statements() {
     tokio::time::sleep(Duration::from_secs(2)).await;
 
     // Each waiter may take a few statements to join the queue. After that their number must not matter.
-    let sent = statements(&server) - before;
+    let sent = server.statements_logged() - before;
     let allowed = 3 * WAITERS + (150.0 * started.elapsed().as_secs_f64()) as usize;
     assert!((1..allowed).contains(&sent), "{sent} of {allowed}");
     for waiter in &mut waiters {
@@ -215,18 +209,18 @@ async fn reading_hundreds_of_keys_takes_few_statements() {
     let writes: Vec<&Value> = ops.iter().filter(|op| op["get"].is_null()).collect();
 
     for tool in [SEALED, GRANTED, TOUCHED] {
-        let before = statements(&server);
+        let before = server.statements_logged();
         outcomes(start(&host.new_session(), tool, json!(writes))).await;
-        let without_reads = statements(&server) - before;
+        let without_reads = server.statements_logged() - before;
         assert!(without_reads > 0);
 
         host.stored().import(items.as_str()).await.unwrap();
         for unset in [100, 250] {
             host.stored().delete(&item_key(unset)).await.unwrap();
         }
-        let before = statements(&server);
+        let before = server.statements_logged();
         let seen = outcomes(start(&host.new_session(), tool, json!(ops))).await;
-        let with_reads = statements(&server) - before;
+        let with_reads = server.statements_logged() - before;
 
         for (at, outcome) in expected.iter().enumerate() {
             assert!(seen[at] == *outcome, "{tool} was wrong at {}", ops[at]);

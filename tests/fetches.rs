@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use toolcell::{Harness, Limits, PluginSettings};
+use toolcell::{Limits, PluginSettings};
 
 use crate::support::*;
 
@@ -16,8 +16,7 @@ async fn makes_a_thousand_requests(plugin: PathBuf) {
         .tools(["repeat"])
         .http(&site.url)
         .limits(limits);
-    let agent = obedient().plugin("it", plugin);
-    let mut cell = Harness::live(agent, "it").await.unwrap();
+    let mut cell = live_harness(plugin).await;
     let url = format!("{}/a", site.url);
 
     let call = cell

@@ -23,9 +23,7 @@ async fn granted(project: &Project, write: bool) -> Harness {
         .tools(RAW)
         .dir(project.path("data"), "/data", write)
         .env("REGION", "eu");
-    Harness::live(obedient().plugin("it", plugin), "it")
-        .await
-        .unwrap()
+    live_harness(plugin).await
 }
 
 #[tokio::test]

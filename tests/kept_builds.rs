@@ -29,11 +29,6 @@ fn ask(host: &Project, session: &str) -> String {
     pending_id(&asked.exited(3).json())
 }
 
-fn pending_id(run: &Value) -> String {
-    assert_eq!(run["status"], "waiting", "{run}");
-    run["pending"][0]["id"].as_str().unwrap().to_owned()
-}
-
 /// Approves a call, and returns the run's calls.
 fn approve(host: &Project, session: &str, id: &str) -> Value {
     let resumed = host.run(&["resume", "--json", "--session", session, "--approve", id]);

@@ -80,7 +80,7 @@ async fn a_waiting_run_and_an_interrupted_run_finish(db: Db) {
     // The model asks for two payments, one after the other.
     let mut run = project.json(&["session", "show", "waiting"])["runs"][0].clone();
     for _ in 0..2 {
-        let id = run["pending"][0]["id"].as_str().unwrap().to_owned();
+        let id = pending_id(&run);
         run = project.json(&["resume", "--session", "waiting", "--reject", &id]);
     }
     assert_eq!(run["status"], "completed", "{run}");

@@ -4,12 +4,6 @@ use toolcell::{Call, Harness, Limits, PluginSettings};
 
 use crate::support::*;
 
-async fn live(plugin: PluginSettings) -> Harness {
-    Harness::live(obedient().plugin("it", plugin), "it")
-        .await
-        .unwrap()
-}
-
 fn world(language: &str) -> PluginSettings {
     PluginSettings::path(guest(&format!("world/{language}"))).tools(["request"])
 }
@@ -31,7 +25,7 @@ async fn only_a_granted_origin_is_contacted_from_any_language() {
     });
     for language in ["rust", "python", "typescript"] {
         let (mut cell, before) = (
-            live(world(language).http(format!("{}/api/", site.url))).await,
+            live_harness(world(language).http(format!("{}/api/", site.url))).await,
             site.connections(),
         );
         let call = cell.call("request", json!({"method": "POST", "url": format!("{}/api/a?b=c", site.url), "headers": {"x-mine": "1"}, "body": "é"})).await;
@@ -91,7 +85,7 @@ async fn a_request_that_expects_a_body_gives_the_length_of_an_empty_one() {
     let site = Server::answering([Answer::new(200, "")]);
     // Rust sends through `toolcell:plugin/http`, and TypeScript's `fetch` through `wasi:http`.
     for language in ["rust", "typescript"] {
-        let mut cell = live(world(language).http(&site.url)).await;
+        let mut cell = live_harness(world(language).http(&site.url)).await;
         for (method, expected) in [
             ("POST", Some("0")),
             ("PUT", Some("0")),
@@ -134,7 +128,7 @@ async fn a_look_alike_host_is_denied_naming_the_grant_it_would_need() {
 async fn loopback_needs_a_grant_that_names_it() {
     let site = Server::answering([Answer::new(200, "")]);
     let at = |host: &str| format!("http://{host}:{}", site.port);
-    let mut anywhere = live(world("rust").http(at("*"))).await;
+    let mut anywhere = live_harness(world("rust").http(at("*"))).await;
     for host in [
         "localhost",
         "127.0.0.1",
@@ -149,7 +143,7 @@ async fn loopback_needs_a_grant_that_names_it() {
     }
     assert_eq!(site.connections(), 0);
     for grants in [&["localhost"][..], &["*", "127.0.0.1"]] {
-        let mut named = live(
+        let mut named = live_harness(
             grants
                 .iter()
                 .fold(world("rust"), |plugin, host| plugin.http(at(host))),
@@ -174,7 +168,7 @@ async fn a_wildcard_grant_does_not_widen_one_that_names_loopback() {
         format!("https://127.0.0.1:{port}"),
     ] {
         let plugin = world("rust").http(format!("http://*:{port}")).http(&narrow);
-        let mut cell = live(plugin).await;
+        let mut cell = live_harness(plugin).await;
         for host in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {
             for path in ["/admin", "/publicity", "/public/../admin"] {
                 let url = format!("http://{host}:{port}{path}");
@@ -197,7 +191,7 @@ async fn a_connection_to_a_granted_path_on_loopback_serves_no_other_path() {
         let plugin = world("rust")
             .http(format!("http://*:{port}"))
             .http(&granted);
-        let mut cell = live(plugin).await;
+        let mut cell = live_harness(plugin).await;
         let call = cell.call("request", json!({"url": granted})).await;
         assert_eq!(call.result().unwrap()["status"], 200);
 
@@ -216,7 +210,7 @@ async fn a_guest_sets_no_host_and_bodies_and_silence_are_bounded() {
     });
     let mut limits = Limits::default();
     (limits.http_body, limits.timeout) = (1000, std::time::Duration::from_secs(1));
-    let mut cell = live(world("rust").http(&site.url).limits(limits)).await;
+    let mut cell = live_harness(world("rust").http(&site.url).limits(limits)).await;
     assert_eq!(
         cell.call(
             "request",
@@ -329,7 +323,7 @@ async fn fetch_gives_a_page_as_text_in_pieces() {
         )
         .header("content-type", "text/html"),
     });
-    let mut cell = live(PluginSettings::path(guest("fetch")).http(&site.url)).await;
+    let mut cell = live_harness(PluginSettings::path(guest("fetch")).http(&site.url)).await;
     let first = cell
         .call(
             "fetch",

@@ -92,9 +92,9 @@ fn lived_in(db: &Db) -> Project {
     project.say("increment session:n 0");
     project.say(r#"ops [{"fail": "no"}]"#);
     let waiting = project.say(&format!("GET {}", site.url));
-    let id = waiting["pending"][0]["id"].as_str().unwrap();
+    let id = pending_id(&waiting);
     project
-        .run(&["resume", "--session", "s", "--approve", id])
+        .run(&["resume", "--session", "s", "--approve", &id])
         .succeeded();
 
     let export = export(&project, "s");
@@ -275,7 +275,7 @@ async fn import_keeps_unknown_fields(db: Db) {
 fn begin_waiting(project: &Project) -> String {
     let url = runs(project)[2]["calls"][0]["args"]["url"].clone();
     let waiting = project.say(&format!("GET {}", url.as_str().unwrap()));
-    waiting["pending"][0]["id"].as_str().unwrap().to_owned()
+    pending_id(&waiting)
 }
 
 async fn a_run_with_unknown_fields_is_resumed(db: Db) {

@@ -26,8 +26,7 @@ const NAMING_THE_NEW_TOOL: [&str; 2] = [
 
 /// Sends a message, and returns the id of the call that then waits.
 fn ask(project: &Project, message: &str) -> String {
-    let run = project.say(message);
-    run["pending"][0]["id"].as_str().unwrap().to_owned()
+    pending_id(&project.say(message))
 }
 
 /// Approves a call, and returns its result.

@@ -9,7 +9,7 @@ use crate::support::*;
 /// after every transaction, so nothing that a host left there would last.
 fn start_pooler(server: &Postgres) -> (Process, String) {
     let port = free_port();
-    let server_port = server.sql("SHOW port");
+    let server_port = server.port;
     let settings = format!(
         "[databases]
 postgres = host=127.0.0.1 port={server_port} user=test

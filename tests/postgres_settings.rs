@@ -31,7 +31,7 @@ fn data_file(server: &Postgres, name: &str) -> String {
 fn variables_fill_in_what_the_url_leaves_out() {
     let server = Postgres::start(&["log_connections=on"]);
     server.sql("CREATE SCHEMA chosen");
-    let port = server.sql("SHOW port");
+    let port = server.port.to_string();
     let variables = [
         ("PGHOST", "127.0.0.1"),
         ("PGPORT", port.as_str()),

@@ -15,9 +15,7 @@ async fn granted(site: &Server) -> Harness {
     let plugin = PluginSettings::path(guest("python-packages"))
         .tools(["fetch", "visit"])
         .http(site.url.clone());
-    Harness::live(obedient().plugin("it", plugin), "it")
-        .await
-        .unwrap()
+    live_harness(plugin).await
 }
 
 #[tokio::test]

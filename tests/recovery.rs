@@ -341,8 +341,8 @@ fn resume_needs_only_the_session() {
     args.push(&reads);
     let waiting = project.json(&args);
 
-    let call = waiting["pending"][0]["id"].as_str().unwrap();
-    let run = project.json(&["resume", "--session", "s", "--approve", call]);
+    let call = pending_id(&waiting);
+    let run = project.json(&["resume", "--session", "s", "--approve", &call]);
     assert_eq!(
         run["calls"][1]["result"],
         json!([{"value": 42}, {"value": "laid"}, {"value": "t"}, {"value": "ada"}])

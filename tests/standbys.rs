@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 use tokio::net::{TcpListener, TcpStream};
 use toolcell::{ErrorKind, Status};
 
+use crate::serve::client::Client;
 use crate::support::*;
 
 /// Lists the processes that serve other clients than the one that asks.
@@ -26,10 +27,6 @@ fn standby() -> Postgres {
     server
 }
 
-fn port_of(server: &Postgres) -> u16 {
-    server.sql("SHOW port").parse().unwrap()
-}
-
 /// Returns a URL that leads each new connection to whichever port `target` then holds.
 async fn moving_url(target: Arc<AtomicU16>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -46,40 +43,27 @@ async fn moving_url(target: Arc<AtomicU16>) -> String {
     format!("postgres://test@{address}/postgres")
 }
 
-async fn health(server_url: &str) -> u16 {
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
-    let request = builder
-        .build()
-        .unwrap()
-        .get(format!("{server_url}/healthz"));
-    request.send().await.unwrap().status().as_u16()
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_host_recovers_after_its_databases_name_has_led_to_a_standby() {
     let primary = Postgres::start(&[]);
     let standby = standby();
-    let target = Arc::new(AtomicU16::new(port_of(&primary)));
+    let target = Arc::new(AtomicU16::new(primary.port));
     let url = moving_url(target.clone()).await;
     let project = Project::new(&format!("db = '{url}'"));
-    let (_process, server_url) = project.serve(&[]);
-    assert_eq!(health(&server_url).await, 200);
+    let (_server, client) = Client::of_new_server(&project, &[]);
+    assert_eq!(client.get("/healthz").await.status, 200);
 
-    target.store(port_of(&standby), SeqCst);
+    target.store(standby.port, SeqCst);
     primary.sql(&format!(
         "SELECT pg_terminate_backend(pid, 60000) FROM ({OTHER_CLIENTS}) AS others"
     ));
-    assert_eq!(health(&server_url).await, 503);
+    assert_eq!(client.get("/healthz").await.status, 503);
     assert_eq!(project.say("hello")["error"]["kind"], "store");
 
-    target.store(port_of(&primary), SeqCst);
-    assert_eq!(health(&server_url).await, 200);
+    target.store(primary.port, SeqCst);
+    assert_eq!(client.get("/healthz").await.status, 200);
     wait_until(|| standby.sql(OTHER_CLIENTS).is_empty());
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
-    let client = builder.build().unwrap();
-    let request = client.post(format!("{server_url}/v1/sessions/s/runs"));
-    let response = request.json(&json!({"message": "hello"})).send().await;
-    let run: Value = response.unwrap().json().await.unwrap();
+    let run = client.say("hello").await.body;
     assert_eq!(run["status"], "completed", "{run}");
 }
 
@@ -94,7 +78,7 @@ fn check_refuses_a_standby_and_a_list_of_hosts_passes_over_it() {
             .refused(1, &["does not allow writes", "standby"]);
     }
 
-    let hosts = [&standby, &primary].map(|server| format!("127.0.0.1:{}", port_of(server)));
+    let hosts = [&standby, &primary].map(|server| format!("127.0.0.1:{}", server.port));
     let both = format!("postgres://test@{}/postgres", hosts.join(","));
     project.run(&["--db", &both, "run", "hello"]).succeeded();
 
@@ -117,7 +101,7 @@ async fn an_open_connection_that_refuses_a_write_is_given_up() {
     let agent = obedient().db(server.url("")).build().await.unwrap();
     let message = json!([["none", {}]]);
     let run = calls(&agent.new_session(), message.clone()).await;
-    assert_eq!(run.status, toolcell::Status::Completed);
+    assert_eq!(run.status, Status::Completed);
     let before = server.sql(OTHER_CLIENTS).replace('\n', ",");
 
     set_read_only("on");

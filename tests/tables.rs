@@ -80,8 +80,8 @@ async fn the_status_follows_the_latest_run(db: Db) {
     import.succeeded();
     assert_eq!(status("copy"), "idle");
 
-    let id = waiting["pending"][0]["id"].as_str().unwrap();
-    let approved = project.spawn(&["resume", "--session", "s", "--approve", id]);
+    let id = pending_id(&waiting);
+    let approved = project.spawn(&["resume", "--session", "s", "--approve", &id]);
     wait_until(|| status("s") == "open");
     drop(approved);
 
@@ -271,20 +271,16 @@ async fn a_turn_on_postgres_takes_few_statements() {
         .db(server.url("lease=1h"))
         .plugin("probe", probe());
     let session = builder.build().await.unwrap().session("s");
-    let logged = || {
-        let log = server.log();
-        log.matches("LOG:  statement:").count() + log.matches("LOG:  execute").count()
-    };
 
     let mut counts = Vec::new();
     for _ in 0..6 {
-        let before = logged();
+        let before = server.statements_logged();
         let _ = calls(
             &session,
             json!([["session_increment", {"key": "session:n"}]]),
         )
         .await;
-        counts.push(logged() - before);
+        counts.push(server.statements_logged() - before);
     }
 
     // A turn that opens a connection, or makes the tables, takes more.

@@ -120,8 +120,8 @@ fn the_agent_file_gives_built_in_tools_their_terms() {
         "[[rule]]\nmatch = '.'\nsteps = [[{ tool = 'get_chat_history' }]]",
     );
     let waiting = project.say("look back");
-    let id = waiting["pending"][0]["id"].as_str().unwrap();
-    let run = project.json(&["resume", "--session", "s", "--approve", id]);
+    let id = pending_id(&waiting);
+    let run = project.json(&["resume", "--session", "s", "--approve", &id]);
     assert_eq!(run["calls"][0]["error"]["kind"], "limit");
 
     project.set_agent("[builtins]\nget_chat_history = true\napprove = ['get_chat_histroy']");

@@ -44,12 +44,11 @@ async fn text_between_calls_is_kept_in_order_for_json_the_terminal_and_http() {
     );
 
     let (_process, url) = project.serve(&[]);
-    let http = reqwest::Client::builder().no_proxy().build().unwrap();
-    let stored = http.get(format!("{url}/v1/sessions/s")).send();
+    let stored = http_client().get(format!("{url}/v1/sessions/s")).send();
     let stored: Value = stored.await.unwrap().json().await.unwrap();
     assert_eq!(stored["runs"][0]["steps"], run["steps"]);
 
-    let streamed = http
+    let streamed = http_client()
         .post(format!("{url}/v1/sessions/new/runs"))
         .header("accept", "text/event-stream")
         .json(&json!({"message": "go"}));

@@ -82,7 +82,7 @@ fn server_with_a_password() -> (Postgres, String) {
     let rules = "host all test 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
     std::fs::write(server.folder.path().join("data/pg_hba.conf"), rules).unwrap();
     server.restart(&[]);
-    let address = format!("127.0.0.1:{}", server.sql("SHOW port"));
+    let address = format!("127.0.0.1:{}", server.port);
     (server, address)
 }
 

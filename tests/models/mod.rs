@@ -60,10 +60,6 @@ async fn run_once(model: ModelSettings) -> Run {
     open(agent(model)).await.run("go").await.unwrap()
 }
 
-fn http_client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().build().unwrap()
-}
-
 /// A request for a run, to the `toolcell serve` at `url`.
 fn post_run(url: &str) -> reqwest::RequestBuilder {
     http_client()

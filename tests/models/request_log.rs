@@ -24,9 +24,9 @@ async fn each_command_appends_the_bodies_that_it_sends_and_no_key() {
         "--model=anthropic/b",
         "one\ntwo",
     ]);
-    let id = waiting["pending"][0]["id"].as_str().unwrap();
+    let id = pending_id(&waiting);
     project
-        .run(&["resume", FLAG, "--session=s", "--approve", id])
+        .run(&["resume", FLAG, "--session=s", "--approve", &id])
         .succeeded();
     let mut chat = project.spawn(&["chat", FLAG]);
     assert_eq!(chat.ask("go").trim(), "ok");

@@ -102,13 +102,13 @@ fn a_run_begun_on_a_private_server_is_never_resumed_on_the_default_one() {
         let project = with_default_server(&default_server);
         project.set_agent(&cautious_cart_on(provider, &private));
         let waiting = project.say("Add 2 apples to my cart.");
-        let id = waiting["pending"][0]["id"].as_str().unwrap();
+        let id = pending_id(&waiting);
         let before = project.json(&["session", "export", "s"]);
 
         for changed in [&cautious_cart_on(other_provider, &other), CAUTIOUS_CART] {
             project.set_agent(changed);
             for decision in ["--approve", "--reject"] {
-                let resumed = project.run(&["resume", "--session", "s", decision, id]);
+                let resumed = project.run(&["resume", "--session", "s", decision, &id]);
                 assert_eq!(default_server.connections(), 0, "{provider} was reached");
                 resumed.refused(2, &["cannot use the model that the run began with"]);
             }
@@ -118,7 +118,7 @@ fn a_run_begun_on_a_private_server_is_never_resumed_on_the_default_one() {
 
         project.set_agent(&cautious_cart_on(provider, &private));
         project
-            .run(&["resume", "--session", "s", "--approve", id])
+            .run(&["resume", "--session", "s", "--approve", &id])
             .succeeded();
         assert_eq!(project.get("cart"), json!({"apples": 2}));
         assert_eq!(private.received().len(), 2);
@@ -134,9 +134,9 @@ fn a_run_begun_with_a_chosen_model_is_resumed_on_its_default_server() {
         project.set_agent(CAUTIOUS_CART);
         let choice = format!("{provider}/smol");
         let waiting = project.json(&["run", "--session", "s", "--model", &choice, "Add apples."]);
-        let id = waiting["pending"][0]["id"].as_str().unwrap();
+        let id = pending_id(&waiting);
         project
-            .run(&["resume", "--session", "s", "--approve", id])
+            .run(&["resume", "--session", "s", "--approve", &id])
             .succeeded();
         assert_eq!(default_server.received().len(), 2, "{provider}");
     }

@@ -51,9 +51,7 @@ impl Client {
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
-        let client = builder.build().unwrap();
-        client.request(method, format!("{}{path}", self.url))
+        http_client().request(method, format!("{}{path}", self.url))
     }
 
     pub async fn get(&self, path: &str) -> Received {

@@ -88,7 +88,7 @@ static NEW_DATA_FOLDER: OnceLock<Vec<u8>> = OnceLock::new();
 pub struct Postgres {
     process: Option<Process>,
     pub folder: TempDir,
-    port: u16,
+    pub port: u16,
 }
 
 impl Postgres {
@@ -142,6 +142,12 @@ impl Postgres {
     /// What the server has logged since it last started.
     pub fn log(&self) -> String {
         self.process.as_ref().unwrap().stderr()
+    }
+
+    /// How many statements it has logged, under `log_statement=all`. Several in one simple query count as one.
+    pub fn statements_logged(&self) -> usize {
+        let log = self.log();
+        log.matches("LOG:  statement: ").count() + log.matches("LOG:  execute ").count()
     }
 
     /// Runs SQL, and returns its rows with no heading.

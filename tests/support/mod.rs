@@ -26,7 +26,7 @@ pub use process::{Output, Process};
 pub use project::Project;
 pub use proxy::Proxy;
 pub use serde_json::{Value, json};
-pub use server::{Answer, Server, free_port};
+pub use server::{Answer, Server, free_port, http_client};
 pub use site::Site;
 pub use stall::Stall;
 use walkdir::WalkDir;
@@ -52,6 +52,13 @@ macro_rules! on_both_stores {
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// The id of the first call that a run waits on. `run` is the JSON of a waiting run.
+#[track_caller]
+pub fn pending_id(run: &Value) -> String {
+    assert_eq!(run["status"], "waiting", "{run}");
+    run["pending"][0]["id"].as_str().unwrap().to_owned()
 }
 
 /// The root of the repository.

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use toolcell::{
-    Agent, AgentBuilder, Model, PluginSettings, Reply, ReplySink, Request, Role, Run, Session,
+    Agent, AgentBuilder, Harness, Model, PluginSettings, Reply, ReplySink, Request, Role, Run,
+    Session,
 };
 
 use super::guest;
@@ -21,6 +22,12 @@ pub fn probe() -> PluginSettings {
 /// An agent in memory whose model makes the calls that [`calls`] asks of it.
 pub fn obedient() -> AgentBuilder {
     Agent::builder("test").db(":memory:").custom_model(Obedient)
+}
+
+/// A harness whose plugin really reaches the network and the folders that it is granted.
+pub async fn live_harness(plugin: PluginSettings) -> Harness {
+    let agent = obedient().plugin("it", plugin);
+    Harness::live(agent, "it").await.unwrap()
 }
 
 /// Runs one model message of these `[tool, args]` pairs.

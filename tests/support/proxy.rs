@@ -34,7 +34,7 @@ struct Faults {
 
 impl Proxy {
     pub async fn before(server: &Postgres) -> Self {
-        let server_port = server.sql("SHOW port").parse().unwrap();
+        let server_port = server.port;
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = Self {
             port: listener.local_addr().unwrap().port(),

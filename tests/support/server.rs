@@ -199,6 +199,12 @@ fn read_request(reader: &mut BufReader<TcpStream>) -> io::Result<Received> {
     })
 }
 
+/// A client for servers on loopback. It ignores the developer's proxy, and loads no certificates.
+pub fn http_client() -> reqwest::Client {
+    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    builder.build().unwrap()
+}
+
 /// A loopback port that nothing is listening on, and that no other test will be given.
 ///
 /// It is below the ports that the system hands out, so it stays free while a server starts or restarts.
