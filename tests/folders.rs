@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use toolcell::{AgentBuilder, Harness, PluginSettings};
+use toolcell::{AgentBuilder, CallErrorKind, Harness, PluginSettings};
 
 use crate::support::*;
 
@@ -40,11 +40,8 @@ async fn dots_and_links_do_not_leave_the_folder() {
         (written.ok, written.effect, project.read("data/b.txt")),
         (true, true, "new".into())
     );
-    cell.call(
-        "link_path",
-        json!({"path": "/data/own", "target": "../outside.txt"}),
-    )
-    .await;
+    let link = json!({"path": "/data/own", "target": "../outside.txt"});
+    cell.call("link_path", link).await.result().unwrap();
     let real = project.path("outside.txt").display().to_string();
     for path in [
         "/data/../outside.txt",
@@ -82,24 +79,13 @@ async fn a_read_only_folder_is_not_changed() {
         ("remove_path", "a.txt"),
         ("link_path", "link"),
     ] {
-        assert!(
-            !cell
-                .call(
-                    tool,
-                    json!({"path": format!("/data/notes/{path}"), "text": "x", "target": "a.txt"})
-                )
-                .await
-                .ok,
-            "{tool} {path}"
-        );
+        let args = json!({"path": format!("/data/notes/{path}"), "text": "x", "target": "a.txt"});
+        let error = cell.call(tool, args).await.result().unwrap_err();
+        // Any other kind would mean that the tool never tried.
+        assert_eq!(error.kind, CallErrorKind::Tool, "{tool} {path}: {error}");
     }
-    assert_eq!(
-        (
-            project.read("data/notes/a.txt"),
-            project.path("data/notes").read_dir().unwrap().count()
-        ),
-        ("alpha\nbeta".into(), 1)
-    );
+    assert_eq!(project.read("data/notes/a.txt"), "alpha\nbeta");
+    assert_eq!(project.path("data/notes").read_dir().unwrap().count(), 1);
 }
 
 #[tokio::test]

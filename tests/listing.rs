@@ -173,7 +173,7 @@ async fn a_session_is_running_interrupted_waiting_or_idle(db: Db) {
     let mut stream = session.stream(r#"[["hang", {}]]"#);
     while !matches!(stream.next().await.unwrap(), Event::CallStarted(_)) {}
     // The reply is saved a moment after its call starts, and nothing is written after that.
-    wait_until(|| other.json(&["session", "show", "s"])["runs"][0]["steps"] != json!([]));
+    wait_until(|| other.json(&["session", "show", "s"])["runs"][0]["steps"][0].is_object());
     assert_status(&agent, &other, "running").await;
 
     stream.canceller().interrupt();

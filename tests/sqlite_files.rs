@@ -133,16 +133,26 @@ fn check_refuses_a_database_that_could_not_be_written_and_makes_nothing() {
     check("frozen.db").refused(2, &["frozen.db` is read-only"]);
 }
 
-/// Runs a command without root's right to write where permissions forbid it.
+/// Runs a command with no capabilities, so that even root cannot write where permissions forbid it.
 fn run_bound_by_permissions(mut command: Command) -> Output {
-    const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
-    // SAFETY: the child makes one system call. It fails harmlessly for anyone but root.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
-            Ok(())
-        });
-    }
+    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+    let give_up_capabilities = || {
+        let this_process = [CAPABILITY_VERSION_3, 0];
+        let no_capabilities = [0_u32; 6];
+        // SAFETY: both arrays have the sizes that `capset` expects. Without the `prctl`, root would
+        // get its capabilities back when the program starts.
+        unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64);
+            libc::syscall(
+                libc::SYS_capset,
+                this_process.as_ptr(),
+                no_capabilities.as_ptr(),
+            );
+        }
+        Ok(())
+    };
+    // SAFETY: the child only makes two system calls.
+    unsafe { command.pre_exec(give_up_capabilities) };
     Output::of(&mut command)
 }
 
@@ -158,12 +168,8 @@ fn check_refuses_a_database_in_a_read_only_folder() {
         .map(|db| run_bound_by_permissions(project.command(&["--db", db, "check"])));
     set_mode(&project, "data", 0o755);
 
+    assert_eq!(touch.code, Some(1), "the folder was still writable");
     for check in checks {
-        // Some containers do not let root give up its rights. The folder is then writable after all.
-        if touch.code == Some(0) {
-            check.succeeded();
-        } else {
-            check.refused(2, &["data` is not a writable folder", "--db"]);
-        }
+        check.refused(2, &["data` is not a writable folder", "--db"]);
     }
 }
