@@ -202,14 +202,13 @@ async fn a_connection_to_a_granted_path_on_loopback_serves_no_other_path() {
 }
 
 #[tokio::test]
-async fn a_guest_sets_no_host_and_bodies_and_silence_are_bounded() {
+async fn a_guest_sets_no_host_and_bodies_are_bounded() {
     let site = Server::new(|request| match &*request.path {
         "/large" => Answer::new(200, vec![b'x'; 1001]),
-        "/silent" => Answer::new(200, "").then_stall(),
         _ => Answer::new(200, request.headers["host"].clone()),
     });
     let mut limits = Limits::default();
-    (limits.http_body, limits.timeout) = (1000, std::time::Duration::from_secs(1));
+    limits.http_body = 1000;
     let mut cell = live_harness(world("rust").http(&site.url).limits(limits)).await;
     assert_eq!(
         cell.call(
@@ -235,11 +234,21 @@ async fn a_guest_sets_no_host_and_bodies_and_silence_are_bounded() {
             "malformed",
         ),
         (json!({"url": site.url, "method": "TRACE"}), "never sent"),
-        (json!({"url": format!("{}/silent", site.url)}), "timeout"),
     ] {
         assert_has(complaint(&cell.call("request", args).await), message);
     }
-    assert_eq!(site.connections(), 3);
+    assert_eq!(site.connections(), 2);
+}
+
+#[tokio::test]
+async fn a_silent_site_times_the_call_out() {
+    let site = Server::answering([Answer::new(200, "").then_stall()]);
+    let mut limits = Limits::default();
+    limits.timeout = std::time::Duration::from_secs(3);
+    let mut cell = live_harness(world("rust").http(&site.url).limits(limits)).await;
+    let call = cell.call("request", json!({"url": site.url})).await;
+    assert_has(complaint(&call), "timeout");
+    assert_eq!(site.connections(), 1);
 }
 
 #[test]

@@ -45,12 +45,25 @@ pub async fn shop(model: ModelSettings) -> Session {
         .session("s")
 }
 
-async fn run_against(server: &Server) -> Run {
-    let model = ModelSettings::new(Provider::OpenAi, "m")
+fn model_at(server: &Server) -> ModelSettings {
+    ModelSettings::new(Provider::OpenAi, "m")
         .base_url(&server.url)
-        .idle_timeout(Duration::from_secs(2))
-        .retries(1);
-    shop(model).await.run("go").await.unwrap()
+        .retries(1)
+}
+
+async fn run_against(server: &Server) -> Run {
+    shop(model_at(server)).await.run("go").await.unwrap()
+}
+
+/// Checks that the model's failure ended the run, and that the request was not repeated.
+#[track_caller]
+fn assert_failed_once(run: Run, server: &Server, message: &str) {
+    let error = run.error.unwrap();
+    assert_has(&error.message, message);
+    assert_eq!(error.kind, RunErrorKind::Model, "{message}");
+    assert_eq!(run.output, None, "{message}");
+    assert_eq!(run.calls, [], "{message}");
+    assert_eq!(server.received().len(), 1, "{message}");
 }
 
 #[tokio::test]
@@ -154,10 +167,6 @@ async fn a_stream_that_fails_is_never_a_short_answer() {
             "stopped before its end",
         ),
         (
-            Answer::events(std::slice::from_ref(&text)).then_stall(),
-            "timed out",
-        ),
-        (
             Answer::events(&[
                 text.clone(),
                 json!({"error": {"message": "overloaded", "code": 503}}),
@@ -223,20 +232,17 @@ async fn a_stream_that_fails_is_never_a_short_answer() {
         ),
     ] {
         let server = Server::answering([answer, says("never asked for")]);
-        let run = run_against(&server).await;
-        let error = run.error.unwrap();
-        assert_has(&error.message, message);
-        assert_eq!(
-            (
-                error.kind,
-                run.output,
-                run.calls.len(),
-                server.received().len()
-            ),
-            (RunErrorKind::Model, None, 0, 1),
-            "{message}"
-        );
+        assert_failed_once(run_against(&server).await, &server, message);
     }
+}
+
+#[tokio::test]
+async fn a_stream_that_stalls_is_never_a_short_answer() {
+    let stalling = Answer::events(&[chunk(json!({"content": "The answer is"}))]).then_stall();
+    let server = Server::answering([stalling, says("never asked for")]);
+    let model = model_at(&server).idle_timeout(Duration::from_secs(2));
+    let run = shop(model).await.run("go").await.unwrap();
+    assert_failed_once(run, &server, "timed out");
 }
 
 #[tokio::test]

@@ -54,9 +54,10 @@ async fn a_native_tool_waits_for_approval_and_keeps_its_grants() {
 
 #[tokio::test]
 async fn a_native_tool_is_held_to_its_own_limits() {
-    let mut limits = Limits::default();
-    limits.timeout = Duration::from_millis(50);
-    limits.result = 10;
+    let mut little_time = Limits::default();
+    little_time.timeout = Duration::from_millis(50);
+    let mut small_result = Limits::default();
+    small_result.result = 10;
     let hang = FnTool::new("hang", "", |_: Value, state: State| async move {
         state.set("begun", &true).await?;
         std::future::pending::<()>().await;
@@ -64,8 +65,11 @@ async fn a_native_tool_is_held_to_its_own_limits() {
     });
     let talk = |name| FnTool::new(name, "", |_: Value, _: State| async { Ok("x".repeat(20)) });
     let agent = obedient()
-        .tool_with(hang.writes("begun"), ToolSettings::new().limits(limits))
-        .tool_with(talk("limited"), ToolSettings::new().limits(limits))
+        .tool_with(
+            hang.writes("begun"),
+            ToolSettings::new().limits(little_time),
+        )
+        .tool_with(talk("limited"), ToolSettings::new().limits(small_result))
         .tool(talk("free"));
     let session = agent.build().await.unwrap().session("s");
 
