@@ -45,6 +45,39 @@ python_venv() {
   echo "$wanted" >"$venv/installed"
 }
 
+# npm_install FOLDER ARGUMENT...: runs that npm command in the folder, unless its work is already there.
+npm_install() {
+  npm_has_installed "$@" && return 0
+  step "Installing Node packages in $1"
+  (cd "$1" && npm "${@:2}" --no-audit --no-fund --loglevel=error)
+  npm_stamp "$@" >"$1/node_modules/.installed"
+}
+
+# Says whether that command was the last to run in the folder, on the manifests as they are now.
+npm_has_installed() {
+  [ "$(cat "$1/node_modules/.installed" 2>/dev/null)" = "$(npm_stamp "$@")" ]
+}
+
+npm_stamp() {
+  echo "${*:2} $(cat "$1"/package*.json | cksum)"
+}
+
+# Exports $TOOLCELL as an absolute path. By default it is the debug build.
+need_binary() {
+  TOOLCELL=${TOOLCELL:-$CARGO_TARGET_DIR/debug/toolcell}
+  [ -x "$TOOLCELL" ] || fail "there is no $TOOLCELL: run \`cargo build\`, or set TOOLCELL"
+  TOOLCELL=$(realpath "$TOOLCELL")
+  export TOOLCELL
+}
+
+# Fails unless each of these folders has its built plugin.
+need_guests() {
+  local plugin_folder
+  for plugin_folder; do
+    [ -f "$plugin_folder/plugin.wasm" ] || fail "there is no $plugin_folder/plugin.wasm: run scripts/build-guests"
+  done
+}
+
 # Installs a PostgreSQL server unless there is one. Debian keeps its programs off the path.
 need_postgres() {
   command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install postgresql
