@@ -125,7 +125,7 @@ impl AgentFile {
             ..LoadOptions::tools_offline()
         };
         let unpinned = name.to_owned();
-        let options = options.keeping(move |settings| {
+        let options = options.with_filter(move |settings| {
             if let Some(server) = settings.mcp.get_mut(&unpinned) {
                 server.sha256 = None;
             }

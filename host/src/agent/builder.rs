@@ -56,7 +56,7 @@ impl AgentBuilder {
             model: false,
             ..LoadOptions::everything()
         }
-        .keeping(|settings| {
+        .with_filter(|settings| {
             settings.plugins.clear();
             settings.mcp.clear();
             settings.code = None;

@@ -12,7 +12,6 @@ mod for_tests;
 mod input;
 mod listing;
 mod load;
-mod load_mcp;
 mod models;
 mod reload;
 mod run_pages;

@@ -98,7 +98,7 @@ impl TestedAgent {
             stubbed_tools: mcp_stubs.map(|stub| stub.tool.clone()).collect(),
             ..LoadOptions::tools_offline()
         };
-        let options = options.keeping(move |settings: &mut Settings| {
+        let options = options.with_filter(move |settings: &mut Settings| {
             if !allows_real_model {
                 settings.model = settings.model.take().filter(ModelSettings::is_script);
             }

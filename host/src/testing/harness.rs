@@ -73,7 +73,7 @@ impl Harness {
     }
 
     pub(super) async fn of_all_tools(agent: AgentBuilder, keep_hooks: bool) -> Result<Self> {
-        let options = LoadOptions::tools_offline().keeping(move |settings| {
+        let options = LoadOptions::tools_offline().with_filter(move |settings| {
             if !keep_hooks {
                 settings.hooks.clear();
             }
@@ -341,7 +341,7 @@ impl Harness {
 /// Loads only what a test of one plugin needs. Other plugins and MCP servers are left out, unless hooks may use them.
 fn only_for(plugin: &Path, keep_hooks: bool) -> LoadOptions {
     let plugin = plugin.to_owned();
-    LoadOptions::tools_offline().keeping(move |settings: &mut Settings| {
+    LoadOptions::tools_offline().with_filter(move |settings: &mut Settings| {
         settings
             .hooks
             .retain(|hook| keep_hooks && hook.on.is_part_of_call());
