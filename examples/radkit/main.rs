@@ -43,17 +43,16 @@ async fn shop(model: Option<&str>) -> toolcell::Result<Cart> {
         },
     );
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/radkit/model.toml");
-    let agent = Agent::builder("radkit")
+    let mut builder = Agent::builder("radkit")
         .instructions("You keep a shopping cart. Add what is asked for, then answer with the cart.")
         .db(":memory:")
         .model(ModelSettings::new(Provider::Script, script))
         .tool(add_to_cart.writes("run:cart"))
         .tool(get_cart.reads("run:cart"));
-    let agent = model
-        .into_iter()
-        .fold(agent, |agent, model| agent.choose_model(model))
-        .build()
-        .await?;
+    if let Some(model) = model {
+        builder = builder.choose_model(model);
+    }
+    let agent = builder.build().await?;
     agent
         .new_session()
         .run_typed("Add a laptop for $999 and a mouse for $25.")
@@ -62,7 +61,8 @@ async fn shop(model: Option<&str>) -> toolcell::Result<Cart> {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let cart = match Vec::from_iter(std::env::args().skip(1)).as_slice() {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let cart = match args.as_slice() {
         [] => shop(None).await?,
         [flag, model] if flag == "--model" => shop(Some(model)).await?,
         _ => return Err("usage: radkit [--model PROVIDER/NAME]".into()),

@@ -58,11 +58,12 @@ impl Session {
         Ok(attachments)
     }
 
-    /// Does what is left to do about attachments when a run has ended or begun to wait.
+    /// Finishes a run that has ended or begun to wait. A direct call's result gets its attachments
+    /// back, and those of a message that the model answered are not sent with the next.
     pub(super) async fn settle_attachments(&self, mut run: Run) -> Result<Run> {
         if run.message.is_none() {
             for call in &mut run.calls {
-                self.make_whole(call).await?;
+                self.restore_result(call).await?;
             }
         } else if !run.steps.is_empty() && self.idempotency_key.is_none() {
             let mut next = self.attachments.lock();
@@ -72,7 +73,7 @@ impl Session {
     }
 
     /// Gives a direct call's caller the result as the tool returned it, base64 and all.
-    pub(super) async fn make_whole(&self, call: &mut Call) -> Result<()> {
+    pub(super) async fn restore_result(&self, call: &mut Call) -> Result<()> {
         if call.attachments.iter().any(|each| each.data.is_none()) {
             let head = self.existing().await?;
             let attachments = call.attachments.iter_mut().collect();

@@ -5,12 +5,12 @@ use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
 use rustyline::error::ReadlineError;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
-use tokio::sync::mpsc::{self, UnboundedReceiver};
-use toolcell::{Agent, Attachment, ErrorKind, Input, Progress, Session, Status, Watch};
+use toolcell::{Attachment, ErrorKind, Input, Progress, Session, Status};
 
 use super::follow::follow;
+use super::reload::Reloader;
 use super::run::Conversation;
-use super::terminal::{DIM, NOTE, Terminal, is_yes, safe};
+use super::terminal::{DIM, Terminal, is_yes, safe};
 use super::{Context, Exit, show};
 
 /// A piped line is read no further than this, which is far over the limit of a message.
@@ -187,57 +187,6 @@ async fn read_piped_line(input: &mut BufReader<Stdin>) -> Result<Option<String>>
         bail!("standard input is not UTF-8 text\n  help: save it as UTF-8");
     }
     Ok(Some(line.trim_end_matches(['\r', '\n']).to_owned()))
-}
-
-/// Reloads the agent when its files change. It reports each reload only between messages, so that
-/// nothing is written over the line being typed.
-struct Reloader {
-    agent: Agent,
-    unreported: UnboundedReceiver<toolcell::Result<()>>,
-    _watch: Watch,
-}
-
-impl Reloader {
-    fn start(agent: Agent) -> Self {
-        let (sender, unreported) = mpsc::unbounded_channel();
-        let watch = agent.watch(move |outcome| {
-            // Sending fails only once the chat has ended.
-            let _ = sender.send(outcome);
-        });
-        Self {
-            agent,
-            unreported,
-            _watch: watch,
-        }
-    }
-
-    /// Reloads now, since a file saved a moment ago must count for the next message. Then reports
-    /// every reload since the last message.
-    async fn catch_up(&mut self, terminal: &Terminal) {
-        let latest = self.agent.reload().await;
-        while let Ok(outcome) = self.unreported.try_recv() {
-            report_reload(terminal, &self.agent, outcome);
-        }
-        match latest {
-            Ok(false) => {}
-            Ok(true) => report_reload(terminal, &self.agent, Ok(())),
-            Err(error) => report_reload(terminal, &self.agent, Err(error)),
-        }
-    }
-}
-
-/// Says which tools the agent has after a reload, or why it could not be reloaded.
-pub fn report_reload(terminal: &Terminal, agent: &Agent, outcome: toolcell::Result<()>) {
-    match outcome {
-        Ok(()) => {
-            let names: Vec<String> = agent.tools().into_iter().map(|tool| tool.name).collect();
-            terminal.say(format_args!("{DIM}reloaded: {}{DIM:#}", names.join(", ")));
-        }
-        Err(error) => terminal.say(format_args!(
-            "{NOTE}not reloaded, so the agent is as it was:{NOTE:#} {}",
-            safe(error)
-        )),
-    }
 }
 
 #[cfg(test)]

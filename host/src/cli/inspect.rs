@@ -54,9 +54,7 @@ pub(super) async fn call(context: &Context, args: CallArgs) -> Result<Exit> {
         Harness::load_with_progress(&args.plugin, &context.terminal.progress()).await?
     };
     harness.approve(args.approve);
-    for (name, value) in args.secrets.read(context)?.0 {
-        harness.secret(name, value);
-    }
+    args.secrets.read(context)?.give_to_harness(&mut harness);
     for Assignment { key, value } in args.state {
         harness.try_set(key.parse()?, value)?;
     }

@@ -13,6 +13,7 @@ mod inspect;
 mod junit;
 mod logging;
 mod manage;
+mod reload;
 mod replay;
 mod run;
 mod secrets;
@@ -22,6 +23,7 @@ mod session;
 mod show;
 mod state;
 mod terminal;
+mod test;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -90,7 +92,7 @@ enum Command {
     /// Build a plugin's folder as its plugin.wasm
     Build(author::BuildArgs),
     /// Build plugins and run their test files
-    Test(author::TestArgs),
+    Test(test::TestArgs),
     /// Add a plugin or an MCP server to the agent file, pinned and with the grants that you accept
     Add(manage::AddArgs),
     /// Take a plugin or an MCP server out of the agent file
@@ -168,7 +170,7 @@ async fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Inspect(args) => inspect::inspect(context, args).await,
         Command::New(args) => author::new(context, &args),
         Command::Build(args) => author::build(context, args).await,
-        Command::Test(args) => author::test(context, args).await,
+        Command::Test(args) => test::test(context, args).await,
         Command::Add(args) => manage::add(context, args).await,
         Command::Remove(args) => manage::remove(context, &args),
         Command::Check => manage::check(context).await,

@@ -1,7 +1,7 @@
 //! `--secret NAME=VARIABLE`. It names a variable, since other users can see a command's arguments.
 
 use anyhow::{Result, bail};
-use toolcell::Session;
+use toolcell::{Harness, Session};
 
 use super::{Context, dotenv, show};
 
@@ -13,7 +13,7 @@ pub struct SecretArgs {
 }
 
 /// The names and values of the secrets that the options give.
-pub(super) struct Secrets(pub Vec<(String, String)>);
+pub(super) struct Secrets(Vec<(String, String)>);
 
 impl SecretArgs {
     /// Reads each variable from the environment, or else from the agent's `.env`.
@@ -56,5 +56,11 @@ impl Secrets {
             session = session.secret(name, value);
         }
         session
+    }
+
+    pub fn give_to_harness(self, harness: &mut Harness) {
+        for (name, value) in self.0 {
+            harness.secret(name, value);
+        }
     }
 }

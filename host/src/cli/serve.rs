@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use toolcell::{Agent, Progress, Server, Watch, serve_mcp_stdio};
 
 use super::args::age;
-use super::chat::report_reload;
+use super::reload::report_reload;
 use super::run::{Caller, RequestLog};
 use super::terminal::Terminal;
 use super::{Context, Exit};

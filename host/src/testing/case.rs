@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use super::{Case, Harness, TestCall, difference};
+use super::compare::Faults;
+use super::{Case, Harness, TestCall};
 use crate::error::{Error, Result, excerpt};
 use crate::journal::{Seed, Trace};
 use crate::sandbox::Readings;
@@ -175,7 +174,7 @@ impl TestCall {
                 return Ok(vec![format!("it failed with {error}")]);
             }
             Ok(result) => faults.compare("the result differs", self.result.as_ref(), &result)?,
-            Err(error) => faults.0 = self.faults_of_error(error),
+            Err(error) => self.compare_error(error, &mut faults),
         }
 
         // The new value of an unread key is unknown, so it is the step that is compared.
@@ -203,51 +202,27 @@ impl TestCall {
 
         for text in self.expected_logs() {
             if !call.logs.contains(&text) {
-                faults.0.push(format!("its logs do not contain {text:?}"));
+                faults.add(format!("its logs do not contain {text:?}"));
             }
         }
-        Ok(faults.0)
+        Ok(faults.into_lines())
     }
 
-    fn faults_of_error(&self, error: &CallError) -> Vec<String> {
-        let mut faults = Vec::new();
+    fn compare_error(&self, error: &CallError, faults: &mut Faults) {
         if let Some(kind) = self.error
             && kind != error.kind
         {
-            faults.push(format!(
+            faults.add(format!(
                 "it was expected to fail with {kind}, and failed with {error}"
             ));
         }
         if let Some(text) = &self.error_contains
             && !error.message.contains(text)
         {
-            faults.push(format!(
+            faults.add(format!(
                 "its error does not contain {text:?}: {}",
                 error.message
             ));
         }
-        faults
-    }
-}
-
-/// The ways in which a call or a run differs from what was expected.
-#[derive(Default)]
-pub(super) struct Faults(pub Vec<String>);
-
-impl Faults {
-    /// Adds a diff under `heading`, if something is expected and `actual` is not that.
-    pub fn compare<T: Serialize + PartialEq>(
-        &mut self,
-        heading: &str,
-        expected: Option<&T>,
-        actual: &T,
-    ) -> Result<()> {
-        if let Some(expected) = expected
-            && expected != actual
-            && let Some(diff) = difference(heading, &Json::wrap(expected)?, &Json::wrap(actual)?)
-        {
-            self.0.push(diff);
-        }
-        Ok(())
     }
 }

@@ -3,16 +3,47 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::value::RawValue;
 use similar::TextDiff;
 
-use crate::error::excerpt;
+use crate::error::{Result, excerpt};
 use crate::types::Json;
 
 /// After this long, the search for the shortest diff settles for a longer one.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_DIFF_LINES: usize = 200;
 const MAX_LINE_BYTES: usize = 400;
+
+/// The ways in which a call or a run differs from what was expected.
+#[derive(Default)]
+pub(super) struct Faults(Vec<String>);
+
+impl Faults {
+    pub fn add(&mut self, fault: String) {
+        self.0.push(fault);
+    }
+
+    /// Adds a diff under `heading`, if something is expected and `actual` is not that.
+    pub fn compare<T: Serialize + PartialEq>(
+        &mut self,
+        heading: &str,
+        expected: Option<&T>,
+        actual: &T,
+    ) -> Result<()> {
+        if let Some(expected) = expected
+            && expected != actual
+            && let Some(diff) = difference(heading, &Json::wrap(expected)?, &Json::wrap(actual)?)
+        {
+            self.add(diff);
+        }
+        Ok(())
+    }
+
+    pub fn into_lines(self) -> Vec<String> {
+        self.0
+    }
+}
 
 /// A diff from `expected` to `actual`, headed by `what`.
 ///

@@ -5,12 +5,14 @@ mod case;
 mod client;
 mod compare;
 mod file;
+mod find;
 mod harness;
 mod mcp_stub;
 mod memory;
 mod run_checks;
 mod stub;
 mod suite;
+mod suite_file;
 mod test_run;
 mod watch;
 

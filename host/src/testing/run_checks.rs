@@ -1,6 +1,6 @@
 //! Compares a run of the whole agent with what its test expects.
 
-use super::case::Faults;
+use super::compare::Faults;
 use super::test_run::{CallDetails, TestRun};
 use crate::error::{Result, excerpt};
 use crate::types::{Call, Run, RunError, Status, Values};
@@ -56,7 +56,7 @@ impl RunOutcome {
         for tool in expected.approve.iter().chain(&expected.reject) {
             if !self.answered_tools.contains(tool) {
                 let fault = format!("no call of `{tool}` waited for approval");
-                faults.0.push(fault);
+                faults.add(fault);
             }
         }
         // A key under `unset` that has a value shows here as one too many.
@@ -69,9 +69,9 @@ impl RunOutcome {
         let used = self.replies_wanted;
         if self.run.status == Status::Completed && used < replies {
             let fault = format!("it used only {used} of its {replies} `replies`");
-            faults.0.push(fault);
+            faults.add(fault);
         }
-        Ok(faults.0)
+        Ok(faults.into_lines())
     }
 
     /// The fault of a run that did not complete, fail or wait as it should have.
@@ -149,7 +149,7 @@ impl RunOutcome {
             if !answer.contains(text) {
                 let shown = excerpt(&answer, SHOWN_BYTES);
                 let fault = format!("the output does not contain {text:?}: {shown}");
-                faults.0.push(fault);
+                faults.add(fault);
             }
         }
         Ok(())
@@ -171,7 +171,7 @@ fn compare_call(
         && error_kind != Some(kind)
     {
         let fault = format!("call {number} was expected to fail with {kind}");
-        faults.0.push(fault);
+        faults.add(fault);
     }
     if let Some(expected_result) = &expected.result {
         match call.outcome() {
@@ -179,7 +179,7 @@ fn compare_call(
                 let heading = format!("the result of call {number} differs");
                 faults.compare(&heading, Some(expected_result), &result)?;
             }
-            Err(error) => faults.0.push(format!("call {number} failed with {error}")),
+            Err(error) => faults.add(format!("call {number} failed with {error}")),
         }
     }
     Ok(())

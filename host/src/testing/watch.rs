@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::suite::{SuiteFile, read_settings, source_folder, test_files_under};
+use super::find::{read_settings, source_folder, test_files_under};
+use super::suite_file::SuiteFile;
 use crate::document::FileStamp;
 use crate::scaffold::source_files;
 use crate::source::plugin::is_source_file;
@@ -13,7 +14,7 @@ use crate::sync::blocking;
 /// How often the files are looked at. As for an agent, looking works where notifications do not.
 const INTERVAL: Duration = Duration::from_millis(250);
 
-/// How long the files must stay the same after a change. An editor may save in several steps.
+/// How long to wait after a change, since an editor may save in several steps.
 const SETTLING_TIME: Duration = Duration::from_millis(50);
 
 /// Only these count in a plugin's folder, so a log or report that is written there does not start

@@ -155,7 +155,7 @@ impl CallTurn {
         let result_bytes = self.loaded.setup.settings.history.result_bytes;
         let mut outcome = CallOutcome::of(&open, repeated, result_bytes)?;
         if let Some(call) = &mut outcome.call {
-            self.session.make_whole(call).await?;
+            self.session.restore_result(call).await?;
         }
         Ok(outcome)
     }
