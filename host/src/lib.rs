@@ -29,6 +29,30 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Where to start
+//!
+//! | To | Use |
+//! |---|---|
+//! | Make an agent, from a file or in code | [`Agent::from_file`], [`AgentBuilder`] |
+//! | Send it a message, or answer a call that waits | [`Session::run`], [`Session::stream`], [`Input`] |
+//! | Call one tool from a loop of your own | [`Session::call`] |
+//! | Read and change stored state | [`StoredState`] |
+//! | Add a tool, a hook or a model from your own code | [`FnTool`], [`Hook`], [`Model`] |
+//! | Test an agent or a plugin | [`TestClient`], [`Harness`], [`Replay`] |
+//!
+//! # Features
+//!
+//! All are on by default, and each can be left out.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `postgres` | Databases at a `postgres://` URL |
+//! | `oci` | Plugins at an `oci://` reference |
+//! | `mcp` | Tools from MCP servers |
+//! | `otel` | Joining a trace that began in another process |
+//! | `serve` | `Server` and `serve_mcp_stdio` |
+//! | `cli` | The `toolcell` command |
 
 #![deny(missing_docs, missing_debug_implementations, unsafe_code)]
 #![cfg_attr(
@@ -82,9 +106,9 @@ mod types;
 struct Manual;
 
 pub use agent::{
-    AddedMcp, Agent, AgentBuilder, AgentFile, AgentInfo, CallOutcome, CallRequest, CommitPoint,
-    ContextInfo, FolderInfo, Held, Input, KeyChange, ListedRun, McpInfo, PluginInfo, RunPage,
-    SecretInfo, Session, SessionPage, SessionQuery, StoredState, ToolInfo, Watch,
+    AddedMcp, Agent, AgentBuilder, AgentFile, AgentInfo, CallOutcome, CallRequest, ContextInfo,
+    FolderInfo, Held, Input, KeyChange, ListedRun, McpInfo, PluginInfo, RunPage, SecretInfo,
+    Session, SessionPage, SessionQuery, StoredState, ToolInfo, Watch,
 };
 pub use async_trait::async_trait;
 pub use config::History;
@@ -102,18 +126,18 @@ pub use serve::{Server, serve_mcp_stdio};
 pub use source::plugin::{Plugin, PluginSettings, SkippedFunction};
 pub use source::{CodeSettings, FnTool, Hook, McpSettings, State, Tool, ToolSettings};
 pub use state::{ContextRule, Grants, KeyRule};
-pub use store::ForkGuard;
 pub use sync::RunLocal;
-pub use testing::{Harness, Stub, TestClient, TestOutcome, TestSuite, TestWatch};
+pub use testing::{Harness, Stub, TestClient, TestOutcome, TestSuite};
 pub use tool::{HookEvent, Locking, Verdict};
-pub use types::{Attachment, LeftOut};
 pub use types::{
-    Call, CallError, CallErrorKind, Compaction, Finish, HookPoint, Json, Key, Message, Pending,
-    Reducer, Refusal, RefusalKind, Reminder, Reply, Role, Run, RunError, RunErrorKind, Scope,
-    SessionInfo, SessionStatus, Status, Step, ToolCall, ToolSpec, Transcript, Usage,
+    Attachment, Call, CallError, CallErrorKind, Compaction, Finish, HookPoint, Json, Key, LeftOut,
+    Message, Pending, Reducer, Refusal, RefusalKind, Reminder, Reply, Role, Run, RunError,
+    RunErrorKind, Scope, SessionInfo, SessionStatus, Status, Step, ToolCall, ToolSpec, Transcript,
+    Usage,
 };
 
-// These are for the command and the Python package, which are released with this crate.
+// Items that are hidden from the docs, here and on the types above, are for the command, the server
+// and the Python package. Those are released with this crate, so any release may change such an item.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::{run_command_line, with_dotenv};
@@ -122,6 +146,10 @@ pub use source::plugin::add_interpreter_to_package;
 #[cfg(feature = "mcp")]
 #[doc(hidden)]
 pub use source::wait_for_mcp_sessions_to_end;
+#[doc(hidden)]
+pub use store::ForkGuard;
+#[doc(hidden)]
+pub use testing::TestWatch;
 #[doc(hidden)]
 pub use toolchain::set_library_file;
 
@@ -149,9 +177,7 @@ handles!(
     State,
     FnTool,
     Hook,
-    Plugin
-);
-handles!(
+    Plugin,
     Engine,
     ForkGuard,
     McpSettings,

@@ -146,8 +146,12 @@ update_state('cart', [{'op': 'add', 'path': '/pear', 'value': 2}])
         "may already have changed something outside",
     );
 
-    let points = session.agent().tool("run_python").unwrap().commit_points;
-    let tools: Vec<_> = points.iter().map(|point| point.tool.as_str()).collect();
+    let mut notes = session.agent().notes();
+    notes.retain(|note| note.contains("is a commit point"));
+    let tools: Vec<_> = notes
+        .iter()
+        .filter_map(|note| note.split('`').nth(1))
+        .collect();
     assert_eq!(tools, ["echo", "my-fail", "my-pid"]);
 
     let script = Replay::open(builder, "s")

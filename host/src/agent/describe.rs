@@ -1,12 +1,9 @@
 //! What an agent offers and grants, for a front end to show.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
 use super::Agent;
 use crate::error::{Error, ErrorKind, Result};
-use crate::run::Setup;
 use crate::sandbox::SecretTemplate;
 use crate::source::McpSettings;
 use crate::source::plugin::PluginSettings;
@@ -25,10 +22,6 @@ pub struct AgentInfo {
     pub tools: Vec<ToolInfo>,
     /// Its plugins.
     pub plugins: Vec<PluginInfo>,
-    /// The keys and patterns that the instructions show and that a tool or hook may write. Each such
-    /// write changes the start of the request, and so loses the provider's cache.
-    #[serde(skip)]
-    pub changing_placeholders: Vec<String>,
     /// Its MCP servers.
     pub mcp: Vec<McpInfo>,
     /// Whether its files have changed and could not be loaded, so that it is still as it was before.
@@ -60,28 +53,13 @@ pub struct ToolInfo {
     /// Whether its calls wait for approval.
     pub approve: bool,
     /// Whether a call may wait for approval. A script's does at each of its own calls that needs one.
+    #[doc(hidden)]
     #[serde(skip)]
     pub may_wait: bool,
-    /// For `run_python`, the tools whose calls a script's failure does not roll back.
-    #[serde(skip)]
-    pub commit_points: Vec<CommitPoint>,
     /// Whether it or its hooks ask for `session` or `runtime` keys, so that it matters which session a call is on.
+    #[doc(hidden)]
     #[serde(skip)]
     pub uses_session: bool,
-    /// The `app` prefixes that each call locks for writing from start to end, because it can reach outside.
-    /// All sessions' calls that use such a prefix take turns.
-    #[serde(skip)]
-    pub held_prefixes: Vec<String>,
-}
-
-/// A tool whose call commits all that a script has done before it, and then commits alone.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct CommitPoint {
-    /// The tool's name.
-    pub tool: String,
-    /// Why, as in `it needs approval`.
-    pub reason: String,
 }
 
 /// One of an agent's plugins, and what it is granted.
@@ -155,7 +133,6 @@ impl Agent {
             context: Vec::new(),
             tools: Vec::new(),
             plugins: Vec::new(),
-            changing_placeholders: changing_placeholders(&setup),
             mcp: Vec::new(),
             reload_failed: self.reload_failed(),
         };
@@ -198,19 +175,6 @@ impl Agent {
     }
 }
 
-fn changing_placeholders(setup: &Setup) -> Vec<String> {
-    let mut changing = BTreeSet::new();
-    for tool in setup.catalog.toolbox.tools_and_hooks() {
-        let writes = &tool.access_of_any_tenant().writes;
-        for shown in setup.instructions.patterns() {
-            if writes.iter().any(|write| write.overlap(shown).is_some()) {
-                changing.insert(shown.to_string());
-            }
-        }
-    }
-    changing.into_iter().collect()
-}
-
 fn tool_info(toolbox: &Toolbox, tool: &AgentTool) -> ToolInfo {
     let uses_session = |tool: &AgentTool| {
         let mut patterns = tool.asks.patterns();
@@ -224,39 +188,8 @@ fn tool_info(toolbox: &Toolbox, tool: &AgentTool) -> ToolInfo {
         mcp: tool.body.server().map(str::to_owned),
         approve: tool.terms.needs_approval,
         may_wait: toolbox.may_wait(name),
-        commit_points: commit_points(toolbox, name),
         uses_session: used.any(|name| toolbox.with_hooks(name).any(uses_session)),
-        held_prefixes: held_prefixes(toolbox, &tool.spec.name),
     }
-}
-
-fn commit_points(toolbox: &Toolbox, name: &str) -> Vec<CommitPoint> {
-    let mut points = Vec::new();
-    for tool in toolbox.callable_by(name) {
-        if let Some(reason) = toolbox.commit_reason(tool) {
-            points.push(CommitPoint {
-                tool: tool.to_owned(),
-                reason: reason.to_owned(),
-            });
-        }
-    }
-    points
-}
-
-fn held_prefixes(toolbox: &Toolbox, name: &str) -> Vec<String> {
-    let mut with_hooks = toolbox.with_hooks(name);
-    if !with_hooks.any(|tool| tool.terms.must_run_once()) {
-        return Vec::new();
-    }
-    let mut prefixes = BTreeSet::new();
-    for tool in toolbox.with_hooks(name) {
-        for pattern in &tool.access_of_any_tenant().writes {
-            if pattern.is_prefix && pattern.scope == Scope::App {
-                prefixes.insert(pattern.to_string());
-            }
-        }
-    }
-    prefixes.into_iter().collect()
 }
 
 fn mcp_info(name: &str, digest: &str, settings: &McpSettings) -> McpInfo {

@@ -72,6 +72,7 @@ impl Agent {
     ///
     /// It is meant for a busy server. Unlike [`prune`](Self::prune), it does not empty SQLite's
     /// write-ahead log, so copies stay there until the log is next reused.
+    #[doc(hidden)]
     pub async fn expire(&self, prefix: &str, idle: Duration) -> Result<()> {
         check_name("a prefix of session ids", prefix)?;
         let since = now().checked_sub(idle).unwrap_or(Timestamp::MIN);

@@ -13,6 +13,7 @@ mod input;
 mod listing;
 mod load;
 mod models;
+mod notes;
 mod reload;
 mod run_pages;
 mod session;
@@ -29,9 +30,7 @@ use parking_lot::Mutex;
 pub use agent_file::{AddedMcp, AgentFile};
 pub use builder::AgentBuilder;
 pub use call_state::{Held, KeyChange};
-pub use describe::{
-    AgentInfo, CommitPoint, ContextInfo, FolderInfo, McpInfo, PluginInfo, SecretInfo, ToolInfo,
-};
+pub use describe::{AgentInfo, ContextInfo, FolderInfo, McpInfo, PluginInfo, SecretInfo, ToolInfo};
 pub use input::Input;
 pub use listing::{SessionPage, SessionQuery};
 pub(crate) use load::{LoadOptions, Loaded};
@@ -113,6 +112,7 @@ impl Agent {
     ///
     /// Runs in the parent go on once the guard is dropped. The child calls [`ForkGuard::in_child`],
     /// never uses or drops this agent, and may build another on a new runtime.
+    #[doc(hidden)]
     pub async fn prepare_to_fork(&self) -> ForkGuard {
         self.store().prepare_to_fork().await
     }

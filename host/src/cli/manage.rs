@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::json;
-use toolcell::{AgentFile, McpSettings, Plugin, ToolInfo, ToolSpec};
+use toolcell::{AgentFile, McpSettings, Plugin, ToolSpec};
 
 use super::show::{self, Detail};
 use super::terminal::{NOTE, Terminal, is_yes, safe};
@@ -224,61 +224,14 @@ impl CheckReport<'_> {
 pub(super) async fn check(context: &Context) -> Result<Exit> {
     let agent = context.builder().build().await?;
     agent.check().await?;
-    let info = agent.describe();
-    let mut notes: Vec<_> = info.tools.iter().filter_map(lock_note).collect();
-    notes.extend(cache_note(&info.changing_placeholders));
-    notes.extend(tool_count_note(agent.tools().len()));
-    for point in info.tools.iter().flat_map(|tool| &tool.commit_points) {
-        notes.push(format!(
-            "`{}` is a commit point of scripts, because {}",
-            point.tool, point.reason
-        ));
-    }
     let report = CheckReport {
         name: agent.name(),
         tools: agent.tools(),
         needs_migration: agent.needs_migration().await?,
-        notes,
+        notes: agent.notes(),
     };
     context.print(&report, || report.to_text())?;
     Ok(Exit::Success)
-}
-
-/// Points out instructions that change as the conversation goes on.
-fn cache_note(placeholders: &[String]) -> Option<String> {
-    if placeholders.is_empty() {
-        return None;
-    }
-    Some(format!(
-        "the instructions show `{}`, which a tool writes, so each write loses the provider's cache of \
-         the whole conversation; move that text to `reminder`",
-        placeholders.join("` and `")
-    ))
-}
-
-/// Points out that there are more tools than some providers take in one request.
-fn tool_count_note(count: usize) -> Option<String> {
-    const MAX_TOOLS: usize = 128;
-    if count <= MAX_TOOLS {
-        return None;
-    }
-    Some(format!(
-        "the model is offered {count} tools, and OpenAI and some other providers refuse a request \
-         with more than {MAX_TOOLS}; leave some out with `tools = [...]`"
-    ))
-}
-
-/// Points out a tool whose calls take turns even when they touch different keys.
-fn lock_note(tool: &ToolInfo) -> Option<String> {
-    if tool.held_prefixes.is_empty() {
-        return None;
-    }
-    Some(format!(
-        "`{}` or one of its hooks can reach outside, so each call locks all of `{}` until it ends; \
-         set `lock = \"touched\"` on each such plugin to lock only the keys that a call uses",
-        tool.spec.name,
-        tool.held_prefixes.join("` and `")
-    ))
 }
 
 #[cfg(feature = "oci")]

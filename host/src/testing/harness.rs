@@ -52,6 +52,7 @@ impl Harness {
     }
 
     /// As [`Harness::load`], and reports slow work, such as making the interpreter of a source file.
+    #[doc(hidden)]
     pub async fn load_with_progress(plugin: impl AsRef<Path>, progress: &Progress) -> Result<Self> {
         let plugin = Plugin::load_unpinned(&Sandbox::new(1)?, plugin.as_ref(), progress).await?;
         let toolbox = Toolbox::new(Arc::default(), &plugin.unrestricted_tools()?, Vec::new())?;

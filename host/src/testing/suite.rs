@@ -82,6 +82,7 @@ impl TestSuite {
     }
 
     /// Passes each agent that a test file names through `configure`, before the agent is loaded.
+    #[doc(hidden)]
     #[must_use]
     pub fn configure_agents(mut self, configure: fn(AgentBuilder) -> AgentBuilder) -> Self {
         self.configure_agent = configure;

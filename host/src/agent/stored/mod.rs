@@ -80,6 +80,7 @@ impl StoredState {
     }
 
     /// As [`StoredState::list`], with only the first `limit` of the stored values.
+    #[doc(hidden)]
     pub async fn list_first(&self, pattern: &str, limit: usize) -> Result<BTreeMap<String, Json>> {
         let pattern: Pattern = pattern.parse()?;
         let owner = self.owner(pattern.scope).await?;
