@@ -50,6 +50,34 @@ fn it_supplies_the_unset_variables_that_the_agent_file_names() {
 }
 
 #[test]
+fn each_way_of_writing_a_value_gives_that_value() {
+    let project = showing_variables("A = '${DOT_A}'");
+    let utf16: Vec<u8> = "\u{feff}DOT_A=thé\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let cases: [(&[u8], &str); 11] = [
+        (b"# Keys.\rDOT_B=1\rDOT_A=one\r", "one"),
+        (&utf16, "thé"),
+        ("CLÉ=thé\nDOT_A = ${CLÉ}\u{a0}".as_bytes(), "thé"),
+        (b"DOT_A=one # caf\xe9", "one"),
+        (b"DOT_B=1  # It's old.\nDOT_A=one  # It's new.", "one"),
+        (b"DOT_B=one\nDOT_A=$DOT_B/two", "one/two"),
+        (b"DOT_B=one\nDOT_A=\"$DOT_B\"", "one"),
+        (br#"DOT_A="a \"b\"\n\$c""#, "a \"b\"\n$c"),
+        (b"DOT_A='one\r\ntwo'\r\n", "one\ntwo"),
+        (br"DOT_A=C:\new#5$", r"C:\new#5$"),
+        (br"DOT_A='C:\new\'", r"C:\new\"),
+    ];
+    for (contents, value) in cases {
+        project.write(".env", contents);
+        let output = project.run(&["run", "--json", "A"]).succeeded();
+        assert_eq!(output.stderr, "");
+        assert_eq!(output.json()["output"], value);
+    }
+}
+
+#[test]
 fn it_supplies_a_database_and_a_secret() {
     let site = Server::answering([Answer::new(200, "sk-0123456789")]);
     let url = &site.url;
@@ -143,8 +171,12 @@ fn it_redirects_nothing_even_if_the_agent_file_names_the_variable() {
 #[test]
 fn a_bad_line_gets_a_warning_that_names_it_and_shows_no_value() {
     let project = Project::new("");
-    let cases: [(&[u8], &str); 6] = [
+    let doubling = format!("DOT_A=hunter2\n{}", "DOT_A=$DOT_A$DOT_A\n".repeat(60));
+    let cases: [(&[u8], &str); 9] = [
         (b"hunter2", ".env:1"),
+        (b"A=1\rB=hunter2 x\r", ".env:2"),
+        (b"A=1\nB=pa$hunter2", ".env:2`, for using a variable"),
+        (doubling.as_bytes(), "once its variables are replaced"),
         (b"A=1\n\n# B=hunter2 x\nB=hunter2 x\nC=3", ".env:4"),
         (b"A='one\ntwo'\r\nB=\"hunter2\nC=3\n\n", ".env:3"),
         (b"A=1\nB=\"one\nhunter2\\q\"\nC=3", ".env:2"),
