@@ -85,8 +85,19 @@ async fn an_approval_accepts_only_what_was_shown() {
 
     // Nobody was shown a call that comes with its approval, even under an id that has been shown.
     for shown in [1, 2] {
-        let unseen = session.call(text("c", shown).approve()).await.unwrap();
-        assert_eq!(unseen.status, Status::Waiting);
+        let other_args = Json::new(&json!({"length": 3})).unwrap();
+        let call = text("c", shown);
+        for retried in [
+            call.clone().approve(),
+            call.clone().approve(),
+            call.clone().approve().answering("c"),
+            call.clone().approve_with(other_args),
+        ] {
+            let refusal = session.call(retried).await.unwrap_err();
+            assert_eq!(refusal.kind(), ErrorKind::NotFound);
+        }
+        let first = session.call(call).await.unwrap();
+        assert_eq!((first.status, first.repeated), (Status::Waiting, false));
     }
 
     length.store(5, SeqCst);

@@ -273,6 +273,7 @@ async fn a_call_is_held_to_its_sessions_user_and_a_bad_request_stores_nothing() 
         increment("n").id("a\nb"),
         increment("n").run("r".repeat(257)),
         increment("n").approve(),
+        request(&"t".repeat(257), json!({})),
     ] {
         assert_eq!(
             session.call(bad).await.unwrap_err().kind(),

@@ -13,7 +13,7 @@ pub use types::{CallOutcome, CallRequest};
 use super::answer::{Answer, rejection};
 use super::start::{direct_call, stopped_in_queue};
 use super::{Loaded, Session};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Decision, Record, Standalone, StandaloneId, Start};
 use crate::run::{Canceller, Driver, Event, Events, OpenSession, RunStream, WaitingCall};
 use crate::store::{Head, Lock, Stage};
@@ -136,6 +136,7 @@ impl CallTurn {
         let head = self.session.head_to_run_on().await?;
         let store = self.session.agent.store();
         let earlier = store.standalone_call(&head, &self.start.run).await?;
+        self.check_was_shown(earlier.as_ref())?;
         let is_new = earlier.is_none();
         let open = match earlier {
             Some(call) => self.session.open_for(call, head, self.lock.clone())?,
@@ -158,6 +159,24 @@ impl CallTurn {
             self.session.restore_result(call).await?;
         }
         Ok(outcome)
+    }
+
+    /// Refuses to approve a call that has never waited. If the request made the call wait, a
+    /// client's retry of it would then approve what nobody was shown.
+    fn check_was_shown(&self, earlier: Option<&Standalone>) -> Result<()> {
+        if !matches!(self.request.answer, Some(Answer::Approve(_))) {
+            return Ok(());
+        }
+        let mut records = earlier.iter().flat_map(|call| &call.records);
+        if records.any(|record| matches!(record, Record::Waiting(_) | Record::End(_))) {
+            return Ok(());
+        }
+        let message = format!(
+            "no call `{}` with this tool and these arguments is waiting for approval",
+            self.call_id
+        );
+        Err(Error::new(ErrorKind::NotFound, message)
+            .help("send it without `approve` first, and show a person its `pending`"))
     }
 
     /// Opens the session for a new call. Its first records share a commit with whatever comes next.

@@ -46,7 +46,9 @@ impl CallRequest {
         self
     }
 
-    /// Approves the call, if an earlier request left it waiting. A call that nobody was shown waits first.
+    /// Approves the call that an earlier request left waiting. If that call has finished, the
+    /// request gets its outcome. If it has never waited, the request is refused as
+    /// [`NotFound`](crate::ErrorKind::NotFound), and does nothing.
     pub fn approve(mut self) -> Self {
         self.answer = Some(Answer::Approve(None));
         self
@@ -77,6 +79,7 @@ impl CallRequest {
     }
 
     pub(super) fn check(&self) -> Result<()> {
+        check_name("a tool's name", &self.tool)?;
         match &self.id {
             Some(id) => check_name("a call's id", id)?,
             None if self.answer.is_some() => {
