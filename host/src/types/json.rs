@@ -68,37 +68,15 @@ impl Json {
         if self == other {
             return true;
         }
-        if let (Ok(ours), Ok(theirs)) = (self.to::<BTreeMap<String, Self>>(), other.to()) {
-            return members_mean_the_same(&ours, &theirs);
+        match (self.canonical(), other.canonical()) {
+            (Ok(ours), Ok(theirs)) => ours == theirs,
+            _ => false,
         }
-        if let (Ok(ours), Ok(theirs)) = (self.to::<Vec<Self>>(), other.to::<Vec<Self>>()) {
-            return ours.len() == theirs.len()
-                && ours.iter().zip(&theirs).all(|(a, b)| a.means_the_same(b));
-        }
-        self.as_string()
-            .is_some_and(|ours| other.as_string() == Some(ours))
     }
 
     /// The one text for all values that [mean the same](Self::means_the_same) as this.
     pub(crate) fn canonical(&self) -> Result<Self> {
-        if self.is_object() {
-            let mut members: BTreeMap<String, Self> = self.to()?;
-            for value in members.values_mut() {
-                *value = value.canonical()?;
-            }
-            return Self::wrap(&members);
-        }
-        if self.as_str().starts_with('[') {
-            let mut items: Vec<Self> = self.to()?;
-            for item in &mut items {
-                *item = item.canonical()?;
-            }
-            return Self::wrap(&items);
-        }
-        Ok(match self.as_string() {
-            Some(text) => Self::string(&text),
-            None => self.clone(),
-        })
+        Self::wrap(&Canonical(&self.0))
     }
 
     pub(crate) fn is_object(&self) -> bool {
@@ -178,6 +156,33 @@ impl Json {
         compact.push_str(&text[copied..]);
         let raw = RawValue::from_string(compact).map_err(not_json)?;
         Ok(Self(raw.into()))
+    }
+}
+
+/// Serialises a value with its members sorted and its strings escaped in one way. It borrows the
+/// parts of the text, so a deep value is not copied once for each level.
+struct Canonical<'a>(&'a RawValue);
+
+impl Serialize for Canonical<'_> {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let text = self.0.get();
+        let unreadable = <S::Error as serde::ser::Error>::custom;
+        match text.chars().next() {
+            Some('{') => {
+                let members: BTreeMap<String, &RawValue> =
+                    serde_json::from_str(text).map_err(unreadable)?;
+                output.collect_map(members.iter().map(|(name, value)| (name, Canonical(value))))
+            }
+            Some('[') => {
+                let items: Vec<&RawValue> = serde_json::from_str(text).map_err(unreadable)?;
+                output.collect_seq(items.into_iter().map(Canonical))
+            }
+            Some('"') => {
+                let string: String = serde_json::from_str(text).map_err(unreadable)?;
+                output.serialize_str(&string)
+            }
+            _ => self.0.serialize(output),
+        }
     }
 }
 
