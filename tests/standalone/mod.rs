@@ -311,3 +311,20 @@ async fn a_call_is_held_to_its_sessions_user_and_a_bad_request_stores_nothing() 
         assert_eq!(error_kind(&as_ada("hers").call(call).await.unwrap()), kind);
     }
 }
+
+#[tokio::test]
+async fn session_show_says_that_a_direct_call_failed() {
+    let project = Project::probe("");
+    let agent = AgentBuilder::from_file(project.path("agent.toml"));
+    let session = agent.build().await.unwrap().session("s");
+    let _ = session.call(increment("n")).await.unwrap();
+    let _ = session.call(request("missing", json!({}))).await.unwrap();
+    let direct = Input::call("missing", "{}".parse().unwrap());
+    // The first release gave such a run this status, so programs still get it.
+    assert_eq!(session.run(direct).await.unwrap().status, Status::Completed);
+
+    let shown = project.run(&["session", "show", "s"]).succeeded().stdout;
+    let headings = shown.lines().filter(|line| line.starts_with("run "));
+    let statuses: Vec<_> = headings.filter_map(|line| line.split(' ').nth(2)).collect();
+    assert_eq!(statuses, ["completed,", "failed,", "failed,"]);
+}

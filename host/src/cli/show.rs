@@ -205,10 +205,22 @@ fn usage(usage: &Usage) -> String {
     format!("{text}, {} out", usage.output_tokens)
 }
 
+/// A run's status, as a person would give it. A run of one direct call has the status `completed`
+/// once the call has any result, but to a person it failed if the call did.
+pub fn outcome_of(run: &Run) -> Status {
+    let is_failed_call = run.message.is_none() && run.calls.iter().any(|call| !call.ok);
+    if is_failed_call {
+        Status::Failed
+    } else {
+        run.status
+    }
+}
+
 fn run(run: &Run) -> String {
     let id = safe(&run.run);
     let usage = usage(&run.usage);
-    let mut lines = vec![format!("{DIM}run {id}: {}, {usage}{DIM:#}", run.status)];
+    let status = outcome_of(run);
+    let mut lines = vec![format!("{DIM}run {id}: {status}, {usage}{DIM:#}")];
     if run.standalone {
         let shared = run
             .shared_run
@@ -229,7 +241,7 @@ fn run(run: &Run) -> String {
     if let Some(error) = &run.error {
         lines.push(format!("{BAD}{}:{BAD:#} {}", error.kind, safe(error)));
     }
-    if run.status == Status::Completed {
+    if run.status == Status::Completed && run.message.is_some() {
         lines.push(safe(run.text()));
     }
     lines.join("\n")

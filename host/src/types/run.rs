@@ -9,7 +9,7 @@ use super::{Attachment, Call, Json, LeftOut, Pending, Usage, is_default};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
-    /// It gave its output.
+    /// It gave its output. If it is one direct call, that call has finished, and may have failed.
     Completed,
     /// It ended with an error. What its calls committed is kept.
     Failed,
