@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::answer::Answer;
-use super::session::check_user;
+use super::session::{check_new_id, check_user};
 use super::stored::MAX_INPUT_BYTES;
 use super::{Input, Loaded, Session};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::journal::{Decision, DirectCall, Opening, Record, RunRecords, Start, split_runs};
 use crate::model::Model;
 use crate::prompt::TypedOutput;
@@ -147,6 +147,9 @@ impl Session {
     pub(super) async fn head_to_run_on(&self) -> Result<Head> {
         let store = self.agent.store();
         let stored = store.head(&self.id).await?;
+        if stored.is_none() {
+            check_new_id(&self.id)?;
+        }
         let mut head = stored.unwrap_or_else(|| Head::new(&self.id, None));
         // A session that only had state set belongs to whoever first runs on it.
         let is_unclaimed = head.info.run_count == 0 && head.info.user.is_none();
@@ -322,7 +325,10 @@ impl NamedAnswer {
     fn decision(self, session: &OpenSession, toolbox: &Toolbox) -> Result<Decision> {
         let not_waiting = Error::new(
             ErrorKind::NotFound,
-            format!("no call `{}` is waiting for approval", self.pending_id),
+            format!(
+                "no call `{}` is waiting for approval",
+                excerpt(&self.pending_id, 300)
+            ),
         );
         session.progress(|run| match run.waiting_call() {
             Some(waiting) if waiting.pending.id == self.pending_id => {
