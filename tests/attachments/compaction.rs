@@ -96,6 +96,20 @@ async fn old_pictures_are_left_out_before_the_window_is_full() {
     );
     assert_eq!(model.overflows.load(SeqCst), 0);
     assert!(session.attachment(picture(0).id()).await.is_ok());
+
+    // A compaction describes the pictures that it keeps again, and an import checks those too.
+    let export = session.export().await.unwrap();
+    let agent = session.agent();
+    let _ = agent.import(&export, Some("whole")).await.unwrap();
+    let mut altered: Value = export.parse().unwrap();
+    for record in altered["journal"].as_array_mut().unwrap() {
+        if record.get("compaction").is_some() {
+            let text = record.to_string().replace("image/png", "text/html");
+            *record = text.parse().unwrap();
+        }
+    }
+    let refusal = agent.import(altered.to_string(), Some("altered")).await;
+    assert_has(refusal.unwrap_err(), "not as its record says");
 }
 
 #[tokio::test]

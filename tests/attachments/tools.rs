@@ -230,6 +230,16 @@ async fn a_script_chooses_which_of_its_pictures_the_model_gets() {
         .pop()
         .unwrap();
     assert_eq!((script.skipped, script.differences), (None, vec![]));
+
+    // Only an inner call has the third picture, and an import checks that one too.
+    let export = session.export().await.unwrap();
+    let agent = session.agent();
+    let _ = agent.import(&export, Some("whole")).await.unwrap();
+    let mut damaged: Value = export.parse().unwrap();
+    let blobs = damaged["blobs"].as_object_mut().unwrap();
+    blobs.remove(picture(3).id()).unwrap();
+    let refusal = agent.import(damaged.to_string(), Some("damaged")).await;
+    assert_has(refusal.unwrap_err(), "image/png is missing");
 }
 
 #[tokio::test]

@@ -101,6 +101,17 @@ impl Trace {
         Ok(Some(loaded))
     }
 
+    /// The hashes of the values that the trace names and does not hold.
+    pub fn hashes(&self) -> Vec<String> {
+        let mut hashes = Vec::new();
+        for value in self.clone().stored_values() {
+            if let Stored::Sha256(hash) = value {
+                hashes.push(hash.clone());
+            }
+        }
+        hashes
+    }
+
     /// Every value in the trace that may be stored by hash.
     pub fn stored_values(&mut self) -> Vec<&mut Stored> {
         let mut all: Vec<_> = self.values.values_mut().collect();

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::journal::{Blobs, KeyFold, Record, Standalone, StandaloneId, Start, Trace};
-use crate::types::{Attachment, ToolCall, calls_have_results, check_name};
+use super::check_values::ValueCheck;
+use crate::journal::{Blobs, KeyFold, Record, Standalone, StandaloneId, Start};
+use crate::types::{ToolCall, calls_have_results, check_name};
 
 pub(super) fn check_journal(
     records: &[Record],
@@ -13,6 +14,7 @@ pub(super) fn check_journal(
     let mut order = OrderCheck { user, run: None };
     let mut calls = HashMap::new();
     let mut keys = KeyFold::runs_only();
+    let mut values = ValueCheck::new(blobs);
     for (index, record) in records.iter().enumerate() {
         let (is_in_place, own_records) = match record {
             Record::Standalone(part) => {
@@ -30,38 +32,7 @@ pub(super) fn check_journal(
             ));
         }
         for record in own_records {
-            check_attachments(record.attachments(), blobs)?;
-            for (_, trace) in record.traced_calls() {
-                check_blobs(trace.clone(), blobs)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn check_blobs(mut trace: Trace, blobs: &Blobs) -> Result<(), String> {
-    for value in trace.stored_values() {
-        value
-            .load(blobs)
-            .map_err(|error| error.message().to_owned())?;
-    }
-    Ok(())
-}
-
-/// An attachment's description is sent to providers, so it must be that of its bytes.
-fn check_attachments(attachments: &[Attachment], blobs: &Blobs) -> Result<(), String> {
-    for described in attachments {
-        let base64 = blobs.get(described.id()).and_then(|data| data.as_string());
-        let Some(base64) = base64 else {
-            return Err(format!("{} is missing", described.label()));
-        };
-        let found = Attachment::from_base64(&base64);
-        let is_same = found.id() == described.id()
-            && (described.unusable().is_some()
-                || (found.media_type() == described.media_type()
-                    && found.size() == described.size()));
-        if !is_same {
-            return Err(format!("{} is not as its record says", described.label()));
+            values.check(record)?;
         }
     }
     Ok(())

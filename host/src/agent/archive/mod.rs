@@ -3,6 +3,7 @@
 //! Records are copied as text, so a copy keeps the kinds and fields that this version does not know.
 
 mod check;
+mod check_values;
 mod document;
 mod export;
 #[cfg(test)]
