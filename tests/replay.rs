@@ -1,5 +1,7 @@
 //! Recorded calls run again offline, and become tests.
 
+use toolcell::{AgentBuilder, Input, Json};
+
 use crate::support::*;
 
 on_both_stores!(
@@ -403,4 +405,26 @@ fn a_session_replays_after_its_config_changed() {
     assert_replays_after_a_change(none, first);
     assert_replays_after_a_change(first, second);
     assert_replays_after_a_change(first, none);
+}
+
+#[tokio::test]
+async fn a_session_with_more_values_than_a_replay_keeps_in_memory_replays() {
+    let project = Project::probe("");
+    let agent = AgentBuilder::from_file(project.path("agent.toml"));
+    let session = agent.build().await.unwrap().session("s");
+    // Each call reads the value, and then fails because it is no number.
+    let read = Json::new(&json!({"key": "app:large"})).unwrap();
+    for letter in 'a'..='i' {
+        let value = letter.to_string().repeat(1_000_000);
+        session.stored().set("app:large", &value).await.unwrap();
+        let _ = session
+            .run(Input::call("increment", read.clone()))
+            .await
+            .unwrap();
+    }
+    let replay = ["replay", "--session", "s"];
+    assert_has(project.run(&replay).succeeded().stdout, "9 the same");
+
+    let project = project.with_env("TMPDIR", "missing");
+    project.run(&replay).refused(1, &["set `TMPDIR`"]);
 }

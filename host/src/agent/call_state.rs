@@ -55,7 +55,6 @@ impl Session {
                 format!("session `{}` has no such run and call", self.id),
             ));
         };
-        let blobs = store.blobs(&head).await?;
         let todays_rules = &self.agent.setup().catalog.toolbox.rules;
 
         let calls = record.traced_calls();
@@ -66,6 +65,9 @@ impl Session {
         for (other, trace) in calls {
             if other.id == call {
                 keys.catch_up()?;
+                let hashes = trace.hashes();
+                let hashes = hashes.iter().map(String::as_str).collect();
+                let blobs = store.blobs_named(&head, hashes).await?;
                 let found = FoundCall {
                     call: other,
                     trace,

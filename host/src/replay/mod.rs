@@ -3,7 +3,9 @@
 mod recording;
 mod save;
 mod script;
+mod spool;
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,9 +16,11 @@ use crate::agent::{Agent, AgentBuilder, LoadOptions, Loaded, Session};
 use crate::error::Result;
 use crate::journal::PluginBuild;
 use crate::source::plugin::Mounted;
+use crate::store::Pages;
 use crate::testing::Harness;
 use crate::tool::Toolbox;
-use recording::RecordedSession;
+use recording::{RecordedSession, Recording};
+use spool::Spool;
 
 /// A session's recorded calls. Running them changes nothing, and needs no model, secret or network.
 pub struct Replay {
@@ -73,7 +77,7 @@ impl Replay {
         let store = session.agent().store();
         let recorded = RecordedSession {
             records: store.records(&head, None).await?,
-            blobs: store.blobs(&head).await?,
+            values: Spool::read(Pages::new(store, &head)).await?,
             result_bytes: loaded.setup.settings.history.result_bytes,
         };
         Ok(Self {
@@ -102,34 +106,36 @@ impl Replay {
         let mut harnesses = HashMap::new();
         let mut all = Vec::new();
         for call in self.session.calls() {
-            let recorded = call.test.as_ref().ok().map(|test| test.build);
-            let current = recorded.and_then(|build| self.current_build(&build.plugin));
             let mut replayed = Replayed {
                 run: call.run,
-                recorded_build: recorded.map(|build| build.digest.clone()),
-                current_build: current.map(|build| build.digest),
                 id: call.id,
                 tool: call.tool,
+                recorded_build: None,
+                current_build: None,
                 skipped: None,
                 differences: Vec::new(),
             };
-            match (call.script, call.test) {
-                (Some((script, trace)), _) => match self.script_differences(script, trace).await {
-                    Ok(differences) => replayed.differences = differences,
-                    Err(why) => replayed.skipped = Some(why),
-                },
-                (None, Err(why)) => replayed.skipped = Some(why),
-                (None, Ok(test)) => {
-                    let mut harness = match harnesses.remove(test.build) {
-                        Some(harness) => harness,
-                        None => self.harness(test.build).await,
+            match call.recording {
+                Recording::Plugin(test) => {
+                    let current = self.current_build(&test.build.plugin);
+                    replayed.recorded_build = Some(test.build.digest.clone());
+                    replayed.current_build = current.map(|build| build.digest);
+                    let harness = match harnesses.entry(test.build) {
+                        Entry::Occupied(entry) => entry.into_mut(),
+                        Entry::Vacant(entry) => entry.insert(self.harness(test.build).await),
                     };
-                    replayed.differences = match &mut harness {
+                    replayed.differences = match harness {
                         Ok(harness) => test.differences(harness).await,
                         Err(error) => vec![error.message().to_owned()],
                     };
-                    harnesses.insert(test.build, harness);
                 }
+                Recording::Script { call, trace } => {
+                    match self.script_differences(call, trace).await {
+                        Ok(differences) => replayed.differences = differences,
+                        Err(why) => replayed.skipped = Some(why),
+                    }
+                }
+                Recording::Unreplayable(why) => replayed.skipped = Some(why),
             }
             all.push(replayed);
         }

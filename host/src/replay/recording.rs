@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::spool::Spool;
 use crate::error::Result;
 use crate::journal::{Blobs, Body, PluginBuild, Record, Start, Stored, Trace};
 use crate::prompt::runtime_messages;
@@ -11,7 +12,7 @@ use crate::types::{Call, CallErrorKind, Json, Key, Scope, Values};
 /// What a session's calls are replayed from.
 pub(super) struct RecordedSession {
     pub records: Vec<Record>,
-    pub blobs: Blobs,
+    pub values: Spool,
     /// The most of one result that `runtime:messages` shows.
     pub result_bytes: usize,
 }
@@ -21,10 +22,19 @@ pub(super) struct RecordedCall<'a> {
     pub run: String,
     pub id: String,
     pub tool: String,
-    /// The test, or why there can be none.
-    pub test: Result<Test<'a>, String>,
-    /// Set for a script that can be run again. It has no test, but each of its calls may.
-    pub script: Option<(&'a Call, &'a Trace)>,
+    pub recording: Recording<'a>,
+}
+
+/// What a call can be run again from.
+pub(super) enum Recording<'a> {
+    Plugin(Test<'a>),
+    /// A script has no test, but each of its calls may.
+    Script {
+        call: &'a Call,
+        trace: &'a Trace,
+    },
+    /// The reason that the call cannot be run again.
+    Unreplayable(String),
 }
 
 /// All that a test case is made from. A case can be as large as its session, so it is made only
@@ -35,9 +45,9 @@ pub(super) struct Test<'a> {
     call: &'a Call,
     trace: &'a Trace,
     start: &'a Start,
-    earlier_records: &'a [Record],
-    blobs: &'a Blobs,
-    result_bytes: usize,
+    /// The index of its record in the journal.
+    index: usize,
+    session: &'a RecordedSession,
 }
 
 impl RecordedSession {
@@ -46,95 +56,99 @@ impl RecordedSession {
         // The start of each standalone call, and under `None` that of the conversation's latest run.
         let mut starts = HashMap::new();
         let mut calls = Vec::new();
-        for (index, standalone, record) in self.unwrapped_records() {
-            if let Record::Start(start) = record {
-                starts.insert(standalone, start);
-            }
-            let Some(&start) = starts.get(&standalone) else {
-                continue;
+        for (index, outer) in self.records.iter().enumerate() {
+            let (standalone, records) = match outer {
+                Record::Standalone(part) => (Some(&part.id.run), part.records.as_slice()),
+                _ => (None, std::slice::from_ref(outer)),
             };
-            for (call, trace) in record.traced_calls() {
-                let test = replayable_build(call, trace).map(|build| Test {
-                    build,
-                    // A replay runs the tool without its hooks.
-                    call: trace.without_hooks.as_deref().unwrap_or(call),
-                    trace,
-                    start,
-                    earlier_records: &self.records[..index],
-                    blobs: &self.blobs,
-                    result_bytes: self.result_bytes,
-                });
-                let is_script = trace.inner.is_some() && trace.unreplayable.is_none();
-                calls.push(RecordedCall {
-                    run: start.run.clone(),
-                    id: call.id.clone(),
-                    tool: call.tool.clone(),
-                    test,
-                    script: is_script.then_some((call, trace)),
-                });
+            for record in records {
+                if let Record::Start(start) = record {
+                    starts.insert(standalone, start);
+                }
+                let Some(&start) = starts.get(&standalone) else {
+                    continue;
+                };
+                for (call, trace) in record.traced_calls() {
+                    calls.push(RecordedCall {
+                        run: start.run.clone(),
+                        id: call.id.clone(),
+                        tool: call.tool.clone(),
+                        recording: self.recording(call, trace, start, index),
+                    });
+                }
             }
         }
         calls
     }
 
-    /// Each record with its index. Those inside a standalone call also have the id of its run.
-    fn unwrapped_records(&self) -> Vec<(usize, Option<&str>, &Record)> {
-        let mut all = Vec::new();
-        for (index, record) in self.records.iter().enumerate() {
-            if let Record::Standalone(part) = record {
-                let run = Some(part.id.run.as_str());
-                all.extend(part.records.iter().map(|inner| (index, run, inner)));
-            } else {
-                all.push((index, None, record));
-            }
+    fn recording<'a>(
+        &'a self,
+        call: &'a Call,
+        trace: &'a Trace,
+        start: &'a Start,
+        index: usize,
+    ) -> Recording<'a> {
+        if let Some(why) = &trace.unreplayable {
+            return Recording::Unreplayable(why.clone());
         }
-        all
+        if trace.inner.is_some() {
+            return Recording::Script { call, trace };
+        }
+        let Some(build) = &trace.build else {
+            let error = call.error.as_ref();
+            let kind = error.map_or(CallErrorKind::Interrupted, |error| error.kind);
+            return Recording::Unreplayable(format!("it ended as {kind}, with no trace"));
+        };
+        Recording::Plugin(Test {
+            build,
+            // A replay runs the tool without its hooks.
+            call: trace.without_hooks.as_deref().unwrap_or(call),
+            trace,
+            start,
+            index,
+            session: self,
+        })
     }
-}
-
-/// The build that made a call, or why the call cannot be replayed.
-fn replayable_build<'a>(call: &Call, trace: &'a Trace) -> Result<&'a PluginBuild, String> {
-    if let Some(why) = &trace.unreplayable {
-        return Err(why.clone());
-    }
-    trace.build.as_ref().ok_or_else(|| {
-        let kind = call
-            .error
-            .as_ref()
-            .map_or(CallErrorKind::Interrupted, |error| error.kind);
-        format!("it ended as {kind}, with no trace")
-    })
 }
 
 impl Test<'_> {
     pub fn case(&self) -> Result<Case> {
-        let state = self.state()?;
+        let blobs = self.load_values()?;
+        let state = self.state(&blobs)?;
         Ok(Case {
             name: format!("{} {}", self.call.tool, self.call.id),
             anonymous: self.start.user.is_none(),
-            recorded: Some(self.recorded(&state)?),
-            http: self.stubs()?,
-            call: vec![self.expected_call(&state)?],
+            recorded: Some(self.recorded(&state, &blobs)?),
+            http: self.stubs(&blobs)?,
+            call: vec![self.expected_call(&state, &blobs)?],
             state,
             ..Case::default()
         })
     }
 
+    /// The large values that the call's trace and result name.
+    fn load_values(&self) -> Result<Blobs> {
+        let mut hashes = self.trace.hashes();
+        for attachment in &self.call.attachments {
+            hashes.push(attachment.id().to_owned());
+        }
+        self.session.values.load(hashes)
+    }
+
     /// The values that the tool saw.
-    fn state(&self) -> Result<Values> {
+    fn state(&self, blobs: &Blobs) -> Result<Values> {
         let mut state = Values::new();
         if self.trace.rules.is_none() {
             state = self.given_state_of_format_1();
         }
         for (key, value) in &self.trace.values {
-            state.insert(key.clone(), value.load(self.blobs)?.clone());
+            state.insert(key.clone(), value.load(blobs)?.clone());
         }
         let messages = Key::runtime("messages");
         if self.call.reads.contains(&messages.to_string()) {
-            state.insert(
-                messages,
-                runtime_messages(self.earlier_records, self.result_bytes)?,
-            );
+            let earlier_records = &self.session.records[..self.index];
+            let value = runtime_messages(earlier_records, self.session.result_bytes)?;
+            state.insert(messages, value);
         }
         Ok(state)
     }
@@ -150,7 +164,7 @@ impl Test<'_> {
         given
     }
 
-    fn recorded(&self, state: &Values) -> Result<Recorded> {
+    fn recorded(&self, state: &Values, blobs: &Blobs) -> Result<Recorded> {
         let mut unread: Vec<_> = self
             .trace
             .unread
@@ -164,12 +178,12 @@ impl Test<'_> {
         Ok(Recorded {
             unread,
             refusals: self.trace.refusals.clone(),
-            rules: self.trace.load_rules(self.blobs)?,
+            rules: self.trace.load_rules(blobs)?,
         })
     }
 
-    fn stubs(&self) -> Result<Vec<Stub>> {
-        let load = |body: Stored| body.load(self.blobs)?.to::<Body>();
+    fn stubs(&self, blobs: &Blobs) -> Result<Vec<Stub>> {
+        let load = |body: Stored| body.load(blobs)?.to::<Body>();
         let mut stubs = Vec::new();
         for exchange in &self.trace.http {
             stubs.push(exchange.clone().try_map(load)?.into());
@@ -177,7 +191,7 @@ impl Test<'_> {
         Ok(stubs)
     }
 
-    fn expected_call(&self, state: &Values) -> Result<TestCall> {
+    fn expected_call(&self, state: &Values, blobs: &Blobs) -> Result<TestCall> {
         let Self { call, trace, .. } = self;
         let mut writes = call.writes.clone();
         let mut operands = Values::new();
@@ -198,7 +212,7 @@ impl Test<'_> {
             now: (!trace.now.is_empty()).then(|| Times(trace.now.clone())),
             ticks: Some(trace.ticks.clone()),
             seed: trace.seed,
-            result: self.whole_result()?,
+            result: self.whole_result(blobs)?,
             error: call.error.as_ref().map(|error| error.kind),
             error_contains: own_error.map(|error| error.message.clone()),
             writes: Some(writes),
@@ -216,10 +230,10 @@ impl Test<'_> {
     }
 
     /// The result with the base64 of its attachments, as a harness gives it.
-    fn whole_result(&self) -> Result<Option<Json>> {
+    fn whole_result(&self, blobs: &Blobs) -> Result<Option<Json>> {
         let mut call = self.call.clone();
         for attachment in &mut call.attachments {
-            attachment.load(self.blobs);
+            attachment.load(blobs);
         }
         call.restore_attachments()?;
         Ok(call.result)

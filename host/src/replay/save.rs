@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::Replay;
+use super::recording::Recording;
 use crate::document::{Document, relative_to};
 use crate::error::{Error, ErrorKind, Result};
 use crate::testing::{Case, TestFile, difference};
@@ -38,7 +39,7 @@ impl Replay {
             file.hooks = Some(false);
         }
         for call in self.session.calls() {
-            let Ok(test) = &call.test else {
+            let Recording::Plugin(test) = &call.recording else {
                 continue;
             };
             // The first test's plugin is the file's, and only a test of another names its own.
