@@ -142,6 +142,22 @@ async fn an_import_past_its_limits_is_refused() {
     }
 }
 
+#[tokio::test]
+async fn an_export_past_its_limit_is_refused_before_any_value_is_read() {
+    let db = Db::sqlite();
+    let state = obedient().db(db.url()).build().await.unwrap().stored();
+    state.set("app:small", &1).await.unwrap();
+    // These values are not JSON, so reading one would be another error.
+    execute(
+        &db,
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 257)
+         INSERT INTO toolcell_state SELECT 'test', 'app', '', 'large/' || n, zeroblob(1048576) FROM numbers",
+    );
+    let refusal = state.export("app:*").await.unwrap_err();
+    assert_has(refusal, "over the limit of 1,000,000 keys or 256 MiB");
+    assert_eq!(state.export("app:s*").await.unwrap(), r#"{"app:small":1}"#);
+}
+
 async fn imported_session_keys_are_journalled(db: Db) {
     let agent = obedient().db(db.url()).build().await.unwrap();
     let session = agent.session("s");

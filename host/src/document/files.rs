@@ -1,5 +1,6 @@
 //! Reads files, turns their bytes into text, and works out how one file names another.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -35,14 +36,14 @@ fn too_large(path: &Path, max: u64) -> Error {
 }
 
 /// Decodes UTF-8, or the UTF-16 that a byte-order mark announces.
-pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed {
         let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
         let message = format!("line {} is not UTF-8 text", line_number(&text, offset));
         return Err(Error::config(message).help("save the file as UTF-8"));
     }
-    Ok(text.into_owned())
+    Ok(text)
 }
 
 /// The path by which the file at `from` would name the file at `target`.

@@ -36,6 +36,13 @@ impl Owner {
     }
 }
 
+#[derive(Default)]
+pub(crate) struct ValuesSize {
+    pub keys: usize,
+    /// The bytes of the keys' names and values.
+    pub bytes: usize,
+}
+
 impl Store {
     pub async fn value(&self, owner: &Owner, key: &Key) -> Result<Option<Json>> {
         let Some(owner) = owner.of(key.scope()) else {
@@ -78,6 +85,29 @@ impl Store {
             values.insert(key, row.json()?);
         }
         Ok(values)
+    }
+
+    /// The size of what [`Store::values`] would give. It reads no value.
+    pub async fn measure_values(
+        &self,
+        owner: &Owner,
+        pattern: &Pattern,
+        limit: usize,
+    ) -> Result<ValuesSize> {
+        let query = "SELECT count(*), coalesce(sum(bytes), 0) FROM (
+                 SELECT octet_length(name) + octet_length(value) AS bytes FROM toolcell_state
+                 WHERE agent_name = $1 AND scope = $2 AND owner = $3 AND name BETWEEN $4 AND $5
+                 ORDER BY name LIMIT $6) AS matching";
+        let mut size = ValuesSize::default();
+        if let Some(mut row) = self
+            .matching_rows(query, owner, pattern, limit)
+            .await?
+            .pop()
+        {
+            size.keys = row.integer()? as usize;
+            size.bytes = row.integer()? as usize;
+        }
+        Ok(size)
     }
 
     /// Runs a query whose parameters are the agent, the scope, the owner, the lowest and highest

@@ -41,7 +41,7 @@ struct Opening<'a> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Export<RecordText> {
+struct Export<'a> {
     #[serde(rename = "format")]
     _format: String,
     #[serde(rename = "version")]
@@ -53,7 +53,8 @@ struct Export<RecordText> {
     updated: Timestamp,
     /// The session's keys, without their scope.
     state: BTreeMap<String, Json>,
-    journal: Vec<RecordText>,
+    #[serde(borrow)]
+    journal: Vec<&'a RawValue>,
     /// The values that records name, by SHA-256.
     blobs: Blobs,
 }
@@ -85,7 +86,7 @@ impl Snapshot {
     pub fn from_document(bytes: &[u8]) -> Result<Self> {
         let text = decode(bytes).map_err(|error| damaged(error.message()))?;
         check_label(&text)?;
-        let export: Export<&RawValue> = serde_json::from_str(&text).map_err(damaged)?;
+        let export: Export<'_> = serde_json::from_str(&text).map_err(damaged)?;
 
         let Rehashed { blobs, new_hashes } = rehash(export.blobs);
         let mut reader = RecordReader::default();
@@ -154,14 +155,17 @@ fn rehash(given: Blobs) -> Rehashed {
     let mut blobs = Blobs::new();
     let mut new_hashes = HashMap::new();
     for (given_hash, mut value) in given {
+        let mut hash = sha256(value.as_str().as_bytes());
         // An attachment's hash is also its id, so it is given back the escapes that it had.
-        if let Some(text) = value.as_string() {
+        if hash != given_hash
+            && let Some(text) = value.as_string()
+        {
             let plain = Json::string(&text);
             if sha256(plain.as_str().as_bytes()) == given_hash {
                 value = plain;
+                hash.clone_from(&given_hash);
             }
         }
-        let hash = sha256(value.as_str().as_bytes());
         if hash != given_hash {
             new_hashes.insert(given_hash, hash.clone());
         }

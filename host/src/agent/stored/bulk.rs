@@ -32,8 +32,13 @@ impl StoredState {
     pub async fn export(&self, pattern: &str) -> Result<String> {
         let pattern: Pattern = pattern.parse()?;
         let owner = self.owner(pattern.scope).await?;
-        // This is one query, so it sees one snapshot and needs no lock.
         let store = self.agent.store();
+        // The values are measured first, since those past the limit might not fit in memory.
+        let size = store.measure_values(&owner, &pattern, MAX_KEYS + 1).await?;
+        if size.keys > MAX_KEYS || size.bytes > Self::MAX_IMPORT_BYTES {
+            return Err(export_too_large(&pattern));
+        }
+        // This is one query, so it sees one snapshot and needs no lock.
         let values = store.values(&owner, &pattern, MAX_KEYS + 1).await?;
         blocking(move || write_object(&pattern, &values)).await
     }
@@ -61,17 +66,13 @@ impl StoredState {
 }
 
 fn write_object(pattern: &Pattern, values: &Values) -> Result<String> {
-    let too_large = || {
-        Error::invalid(format!("the export of `{pattern}` is over {LIMITS}"))
-            .help("export it in parts, with narrower patterns")
-    };
     if values.len() > MAX_KEYS {
-        return Err(too_large());
+        return Err(export_too_large(pattern));
     }
     let text = serde_json::to_string(values).map_err(|error| Error::invalid(error.to_string()))?;
     // One byte is left for the line ending that a file adds.
     if text.len() >= StoredState::MAX_IMPORT_BYTES {
-        return Err(too_large());
+        return Err(export_too_large(pattern));
     }
     Ok(text)
 }
@@ -99,7 +100,8 @@ type Member<'a> = (String, &'a RawValue);
 /// The members of an object, in order. A map would hide those that are repeated.
 fn read_members(text: &str) -> Result<Vec<Member<'_>>> {
     if !text.trim_start().starts_with('{') {
-        return Err(Error::invalid("the import is not a JSON object")
+        let message = "the import is not a JSON object, since it does not start with `{`";
+        return Err(Error::invalid(message)
             .help(r#"write it as {"app:key": VALUE, …}, as `state export` does"#));
     }
     let not_json = |error| Error::invalid(format!("the import is not JSON: {error}"));
@@ -142,6 +144,11 @@ impl<'de> Visitor<'de> for MembersVisitor<'_, 'de> {
 
 fn quoted(name: &str) -> String {
     format!("`{}`", excerpt(name, MAX_QUOTED_BYTES))
+}
+
+fn export_too_large(pattern: &Pattern) -> Error {
+    Error::invalid(format!("the export of `{pattern}` is over {LIMITS}"))
+        .help("export it in parts, with narrower patterns")
 }
 
 fn import_too_large() -> Error {
