@@ -78,6 +78,22 @@ fn replies_or_the_script_answer_and_each_test_starts_afresh() {
 }
 
 #[test]
+fn a_file_that_was_saved_on_windows_means_the_same() {
+    let project = Project::new(CART);
+    let run = r#"message = 'Du pâté, merci.'
+        replies = [[{ tool = 'add_item', args = { item = 'pâté' } }], "One.\nTwo."]
+        state = { cart = { 'pâté' = 1 } }
+        output = """One.
+Two."""
+    "#;
+    let text = format!("\u{feff}agent = '../agent.toml'\n{}", one_run(run)).replace('\n', "\r\n");
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project.write("mes tests/été 8.test.toml", text);
+    project.write("mes tests/été 16.TEST.TOML", utf16);
+    assert_has(run_tests(&project, &[]).succeeded().stdout, "2 passed");
+}
+
+#[test]
 fn a_waiting_call_is_approved_rejected_or_left_waiting() {
     let tests = format!(
         "[[test]]
@@ -252,6 +268,7 @@ fn a_test_that_could_not_fail_or_could_not_pass_is_an_error() {
         ("state = { 'run:n' = 1 }", "is not kept after a run", 6),
         ("output = 'a'\nerror = 'model'", "only one of", 4),
         ("approve = ['a']\nreject = ['a']", "both approve and", 7),
+        ("state = { a = 1 }\nunset = ['a']", "both to be unset", 7),
         ("[[test.call]]\ntool = 'a'", "both `call` and", 6),
     ] {
         let test = one_run(&format!("message = 'hello'\n{rest}"));

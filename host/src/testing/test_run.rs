@@ -61,6 +61,11 @@ impl TestRun {
             check_stored(key).map_err(|error| error.under(&["state"]))?;
         }
         for key in &self.unset {
+            if self.state.contains_key(key) {
+                let message =
+                    format!("a run cannot expect `{key}` both to be unset and to have a value");
+                return Err(Error::config(message).under(&["unset"]));
+            }
             check_stored(key).map_err(|error| error.under(&["unset"]))?;
         }
         Ok(())
