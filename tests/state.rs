@@ -380,3 +380,17 @@ async fn native_tools_are_held_to_grants_and_the_transaction() {
         toolcell::Status::Completed
     );
 }
+
+#[test]
+fn a_bare_key_with_no_session_suggests_the_scope_that_was_named() {
+    let project = Project::new("");
+    for (command, suggestion) in [
+        (&["get", "--user=bo", "bookings"][..], "`user:bookings`"),
+        (&["export", "--user=bo", "trips/*"], "`user:trips/*`"),
+        (&["set", "bookings=1"], "`app:bookings`"),
+    ] {
+        project
+            .run(&[&["state"], command].concat())
+            .refused(2, &["`--session ID`", suggestion]);
+    }
+}

@@ -31,7 +31,7 @@ impl StoredState {
     /// `scope:key`. Initial values are left out. An export that is too large to import is refused.
     pub async fn export(&self, pattern: &str) -> Result<String> {
         let pattern: Pattern = pattern.parse()?;
-        let owner = self.owner(pattern.scope).await?;
+        let owner = self.owner_of_pattern(&pattern).await?;
         let store = self.agent.store();
         // The values are measured first, since those past the limit might not fit in memory.
         let size = store.measure_values(&owner, &pattern, MAX_KEYS + 1).await?;

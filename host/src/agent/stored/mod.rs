@@ -62,7 +62,7 @@ impl StoredState {
     /// The stored value, else the key's initial value, else `None`.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let key: Key = key.parse()?;
-        let owner = self.owner(key.scope()).await?;
+        let owner = self.owner(key.scope(), key.name()).await?;
         let stored = self.agent.store().value(&owner, &key).await?;
         let Some(value) = stored.or_else(|| self.agent.setup().catalog.toolbox.rules.initial(&key))
         else {
@@ -83,7 +83,7 @@ impl StoredState {
     #[doc(hidden)]
     pub async fn list_first(&self, pattern: &str, limit: usize) -> Result<BTreeMap<String, Json>> {
         let pattern: Pattern = pattern.parse()?;
-        let owner = self.owner(pattern.scope).await?;
+        let owner = self.owner_of_pattern(&pattern).await?;
         let stored = self.agent.store().values(&owner, &pattern, limit).await?;
         let setup = self.agent.setup();
         let all = setup.catalog.toolbox.rules.initials(&pattern).chain(stored);
@@ -126,11 +126,17 @@ impl StoredState {
         Ok(head)
     }
 
-    /// Whose keys of `scope` are meant.
-    async fn owner(&self, scope: Scope) -> Result<Owner> {
+    /// Whose key or pattern `scope:name` is meant.
+    async fn owner(&self, scope: Scope, name: &str) -> Result<Owner> {
         let owner = self.find_owner().await?;
-        check_scope(&owner, scope)?;
+        check_scope(&owner, scope, name)?;
         Ok(owner)
+    }
+
+    async fn owner_of_pattern(&self, pattern: &Pattern) -> Result<Owner> {
+        let star = if pattern.is_prefix { "*" } else { "" };
+        let name = format!("{}{star}", pattern.stem);
+        self.owner(pattern.scope, &name).await
     }
 
     /// The handle's session and user. A stored session also stands for its user.
@@ -145,15 +151,20 @@ impl StoredState {
     }
 }
 
-/// Checks that a scope is stored, and that `owner` says whose keys of it are meant.
-fn check_scope(owner: &Owner, scope: Scope) -> Result<()> {
+/// Checks that a scope is stored, and that `owner` says whose `scope:name` is meant.
+fn check_scope(owner: &Owner, scope: Scope, name: &str) -> Result<()> {
     if !scope.is_stored() {
         return Err(Error::invalid(format!("the `{scope}` scope is not stored"))
             .help("use a `session`, `user` or `app` key"));
     }
-    if owner.of(scope).is_none() {
-        return Err(Error::invalid(format!("a `{scope}` key needs a {scope}"))
-            .help(format!("name one, as with `--{scope} ID`")));
+    if owner.of(scope).is_some() {
+        return Ok(());
     }
-    Ok(())
+    let mut help = format!("name one, as with `--{scope} ID`");
+    // A key with no scope is a session key, which may not be what was meant.
+    if scope == Scope::Session {
+        let other = if owner.user.is_some() { "user" } else { "app" };
+        help += &format!(", or write `{other}:{name}` for the {other}'s key");
+    }
+    Err(Error::invalid(format!("a `{scope}` key needs a {scope}")).help(help))
 }

@@ -52,7 +52,7 @@ impl Edits {
     /// Checks that each key has a place to be stored.
     fn check_scopes(&self, owner: &Owner) -> Result<()> {
         for key in self.keys.values().filter_map(|keys| keys.first()) {
-            check_scope(owner, key.scope())
+            check_scope(owner, key.scope(), key.name())
                 .map_err(|error| error.within(format_args!("`{key}`")))?;
         }
         Ok(())
