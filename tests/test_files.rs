@@ -128,6 +128,27 @@ fn a_request_with_no_stub_fails_even_a_call_that_expects_an_error() {
 }
 
 #[test]
+fn a_request_with_no_stub_lists_the_stubs_that_there_are() {
+    let project = with_plugin(
+        "world/rust",
+        "[[test]]
+        name = 't'
+        http = [
+          { url = 'https://a.test/prices' },
+          { url = 'https://a.test/price', method = 'POST', request_body = 'fig' },
+        ]
+        call = [{ tool = 'get', args = { url = 'https://a.test/price' }, result = '' }]",
+    );
+    let report = project.json(&["test"]);
+    assert_has(
+        report["tests"][0]["failure"].as_str().unwrap(),
+        "no stub or recording answers GET https://a.test/price
+  there is one for GET https://a.test/prices
+  there is one for POST https://a.test/price with the body \"fig\"",
+    );
+}
+
+#[test]
 fn a_test_can_use_an_agents_rules_and_start_a_new_run() {
     let project = Project::probe(
         "db = '${UNSET}'\n[plugins.unbuilt]\npath = 'gone.wasm'\n[state.run.n]\ninitial = 10",

@@ -15,6 +15,9 @@ use crate::types::is_default;
 /// How much of a request's body is shown when no stub answers it.
 const SHOWN_BODY_BYTES: usize = 200;
 
+/// How many stubs are listed when none answers a request.
+const MAX_STUBS_SHOWN: usize = 10;
+
 /// The answer to requests with one method and URL.
 ///
 /// When several stubs match a request, they are used in order, and the last is then used again.
@@ -201,6 +204,22 @@ impl Stubs {
         self.requests.lock().clear();
     }
 
+    /// The lines that follow the message about the first miss, so that a slip in a stub can be seen.
+    fn describe_all(&self) -> String {
+        let added = self.added.lock();
+        let mut text = String::new();
+        for AddedStub { stub, .. } in added.iter().take(MAX_STUBS_SHOWN) {
+            text += &format!("\n  there is one for {} {}", stub.method, stub.url);
+            if let Some(body) = &stub.request_body {
+                text += &describe_body(body);
+            }
+        }
+        if added.len() > MAX_STUBS_SHOWN {
+            text += &format!("\n  and {} more", added.len() - MAX_STUBS_SHOWN);
+        }
+        text
+    }
+
     /// Takes the first matching stub that is unused, or else the last one that matches.
     fn next_match(&self, request: &HttpRequest, url: &Url) -> Option<Stub> {
         let mut added = self.added.lock();
@@ -232,16 +251,29 @@ impl Sender for Stubs {
             return stub.answer();
         }
         let message = describe_miss(request, url);
-        self.missed.lock().push(message.clone());
+        let mut missed = self.missed.lock();
+        if missed.is_empty() {
+            missed.push(message.clone() + &self.describe_all());
+        } else {
+            missed.push(message.clone());
+        }
         Err(message)
     }
 }
 
 fn describe_miss(request: &HttpRequest, url: &Url) -> String {
-    let mut message = format!("no stub or recording answers {} {url}", request.method);
-    let body = String::from_utf8_lossy(&request.body.0);
-    if !body.is_empty() {
-        message += &format!(" with the body {:?}", excerpt(&body, SHOWN_BODY_BYTES));
+    let body = describe_body(&request.body);
+    format!(
+        "no stub or recording answers {} {url}{body}",
+        request.method
+    )
+}
+
+/// Words to put after a request's URL. There are none for an empty body.
+fn describe_body(body: &Body) -> String {
+    if body.0.is_empty() {
+        return String::new();
     }
-    message
+    let text = String::from_utf8_lossy(&body.0);
+    format!(" with the body {:?}", excerpt(&text, SHOWN_BODY_BYTES))
 }
