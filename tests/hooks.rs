@@ -21,6 +21,25 @@ fn always(point: HookPoint, verdict: Verdict) -> Hook {
 }
 
 #[test]
+fn check_and_call_say_which_tools_are_hooks_or_need_approval() {
+    let project = Project::new(
+        "hooks = [{ on = 'before_call', tool = 'hook', only = ['text'] }]
+        [plugins.probe]
+        path = '@probe@'
+        tools = ['hook', 'text']
+        write = ['run:*', 'session:*', 'user:*', 'app:*']
+        approve = ['text']",
+    );
+    assert_has(
+        project.run(&["check"]).succeeded().stdout,
+        "  needs approval\n\nhook: `hook` runs at before_call, only for `text`\n",
+    );
+    project
+        .run(&["-a", "agent.toml", "call", "probe", "hook"])
+        .refused(1, &["`hook` is the agent's `before_call` hook"]);
+}
+
+#[test]
 fn a_plugins_tool_is_told_of_each_point_and_is_not_offered() {
     let points = [
         "before_run",

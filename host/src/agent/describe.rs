@@ -161,6 +161,20 @@ impl Agent {
         info
     }
 
+    /// A sentence about each hook, for `toolcell check` to print.
+    #[doc(hidden)]
+    pub fn describe_hooks(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for hook in self.setup().catalog.toolbox.hooks() {
+            let mut sentence = format!("`{}` runs at {}", hook.tool.spec.name, hook.point);
+            if !hook.only.is_empty() {
+                sentence += &format!(", only for `{}`", hook.only.join("`, `"));
+            }
+            sentences.push(sentence);
+        }
+        sentences
+    }
+
     /// The tool that the model is offered under this name.
     pub fn tool(&self, name: &str) -> Result<ToolInfo> {
         let toolbox = &self.setup().catalog.toolbox;

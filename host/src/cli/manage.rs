@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::json;
-use toolcell::{AgentFile, McpSettings, Plugin, ToolSpec};
+use toolcell::{Agent, AgentFile, McpSettings, Plugin, ToolSpec};
 
 use super::show::{self, Detail};
 use super::terminal::{NOTE, Terminal, is_yes, safe};
@@ -203,10 +203,17 @@ struct CheckReport<'a> {
 }
 
 impl CheckReport<'_> {
-    fn to_text(&self) -> String {
+    fn to_text(&self, agent: &Agent) -> String {
         let mut paragraphs = Vec::new();
-        for tool in &self.tools {
-            paragraphs.push(show::tool(tool, Detail::Summary));
+        for tool in agent.describe().tools {
+            let mut paragraph = show::tool(&tool.spec, Detail::Summary);
+            if tool.approve {
+                paragraph += &format!("\n  {NOTE}needs approval{NOTE:#}");
+            }
+            paragraphs.push(paragraph);
+        }
+        for hook in agent.describe_hooks() {
+            paragraphs.push(format!("hook: {}", safe(hook)));
         }
         for note in &self.notes {
             paragraphs.push(format!("note: {}", safe(note)));
@@ -230,7 +237,7 @@ pub(super) async fn check(context: &Context) -> Result<Exit> {
         needs_migration: agent.needs_migration().await?,
         notes: agent.notes(),
     };
-    context.print(&report, || report.to_text())?;
+    context.print(&report, || report.to_text(&agent))?;
     Ok(Exit::Success)
 }
 

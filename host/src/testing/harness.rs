@@ -258,6 +258,7 @@ impl Harness {
 
     pub(super) async fn traced_call(&mut self, tool: &str, args: Result<Json>) -> TracedCall {
         self.calls_made += 1;
+        self.memory.stubs.forget_requests();
         let broken = args.as_ref().err().map(Error::to_string);
         let call = ToolCall {
             id: format!("call-{}", self.calls_made),
@@ -265,6 +266,9 @@ impl Harness {
             args: args.unwrap_or_else(|_| Json::empty_object()),
             broken,
         };
+        if let Some(error) = self.refusal_of_hook(tool) {
+            return TracedCall::without_trace(Call::new(&call, Err(error)));
+        }
         match self.run(call.clone()).await {
             Ok(traced) => traced,
             Err(why) => TracedCall::without_trace(Call::new(
@@ -274,9 +278,24 @@ impl Harness {
         }
     }
 
+    /// The error for calling a tool that the agent uses as a hook. A model is told only that there is no such tool.
+    fn refusal_of_hook(&self, tool: &str) -> Option<CallError> {
+        if self.toolbox.has(&self.full_name(tool)) {
+            return None;
+        }
+        let prefixed = format!("{}{tool}", self.prefix);
+        let mut hooks = self.toolbox.hooks().iter();
+        let hook = hooks.find(|hook| [tool, &prefixed].contains(&hook.tool.spec.name.as_str()))?;
+        let message = format!(
+            "`{tool}` is the agent's `{}` hook, so only the host calls it; to try it alone, \
+             give its plugin's file and no agent",
+            hook.point
+        );
+        Some(CallError::new(CallErrorKind::UnknownTool, message))
+    }
+
     /// Runs a call, or says what in the harness's set-up stopped it.
     async fn run(&self, call: ToolCall) -> Result<TracedCall, String> {
-        self.memory.stubs.forget_requests();
         if let Some(mistake) = &self.mistake {
             return Err(mistake.to_string());
         }

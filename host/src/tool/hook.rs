@@ -140,7 +140,7 @@ pub(crate) struct BoundHook {
     pub point: HookPoint,
     pub tool: Arc<AgentTool>,
     /// The tools whose calls it runs with; all of them if this is empty.
-    only: Vec<String>,
+    pub only: Vec<String>,
     /// The members of the event that it takes, if its schema allows no others.
     members: Option<BTreeSet<String>>,
 }

@@ -167,6 +167,11 @@ impl Toolbox {
             .is_some_and(|tool| tool.terms.needs_approval)
     }
 
+    /// Every hook, in the order that they were given.
+    pub fn hooks(&self) -> &[BoundHook] {
+        &self.hooks
+    }
+
     pub fn hooks_at(&self, point: HookPoint) -> impl Iterator<Item = &BoundHook> {
         self.hooks.iter().filter(move |hook| hook.point == point)
     }
