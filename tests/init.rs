@@ -113,3 +113,12 @@ fn it_overwrites_nothing() {
     assert_has(output.stderr, "add `.env` and `.toolcell/` to it");
     assert_eq!(project.read(".gitignore"), "mine");
 }
+
+#[test]
+fn a_command_that_finds_no_agent_file_suggests_init() {
+    for command in [&["add", "cart.wasm"][..], &["check"]] {
+        Project::empty()
+            .run(command)
+            .refused(2, &["`-a FILE`", "`toolcell init`"]);
+    }
+}

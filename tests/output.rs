@@ -133,3 +133,17 @@ async fn events_come_in_order_and_a_finished_call_is_already_stored() {
     );
     assert_eq!(events.finish().await.unwrap().text(), "One.");
 }
+
+#[tokio::test]
+async fn a_typed_run_that_waits_names_the_call_to_approve() {
+    let agent = obedient().plugin("probe", probe().approve("text"));
+    let session = agent.build().await.unwrap().session("s");
+    let message = json!([["text", {"length": 1}]]).to_string();
+    let error = session.run_typed::<u32>(message).await.unwrap_err();
+    let waiting = session.transcript().await.unwrap().runs.remove(0);
+    assert_has(&error, "approval of a call of `text`");
+    assert_has(
+        &error,
+        &format!("`Input::approve({:?})`", waiting.pending[0].id),
+    );
+}

@@ -170,10 +170,12 @@ impl Session {
         if let Some(error) = run.error {
             return Err(Error::new(ErrorKind::Run, error.message));
         }
-        let Some(output) = run.output else {
-            return Err(Error::new(ErrorKind::Run, "the run waits for approval")
-                .help("continue it with `Input::approve`"));
-        };
+        if let Some(call) = run.pending.first() {
+            let message = format!("the run waits for approval of a call of `{}`", call.tool);
+            let help = format!("continue it with `Input::approve({:?})`", call.id);
+            return Err(Error::new(ErrorKind::Run, message).help(help));
+        }
+        let output = run.output.unwrap_or_else(Json::null);
         output.to().map_err(|error| {
             error
                 .with_kind(ErrorKind::Run)

@@ -92,7 +92,9 @@ impl Config {
 
 pub(crate) fn read_agent_file(path: &Path) -> Result<Document> {
     match Document::read(path) {
-        Err(error) if !path.exists() => Err(error.help("name the agent file with `-a FILE`")),
+        Err(error) if !path.exists() => {
+            Err(error.help("name the agent file with `-a FILE`, or start one with `toolcell init`"))
+        }
         outcome => outcome,
     }
 }
