@@ -385,3 +385,17 @@ fn a_plugin_is_pushed_added_by_reference_and_run_with_the_registry_stopped() {
         json!({"apple": 1})
     );
 }
+
+#[test]
+fn check_shows_what_a_tool_that_asks_for_any_origin_may_reach() {
+    let table =
+        "[plugins.probe]\npath = '@probe@'\ntools = ['shared_ops']\nwrite = ['user:*', 'app:*']";
+    for (grant, shown) in [
+        ("", "nothing, since [plugins.probe] has no `http`"),
+        ("http = ['https://example.com']", "https://example.com"),
+    ] {
+        let project = Project::new(&format!("{table}\n{grant}"));
+        let printed = project.run(&["check"]).succeeded().stdout;
+        assert_has(printed, &format!("reaches {shown}\n"));
+    }
+}

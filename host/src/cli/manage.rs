@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::json;
-use toolcell::{Agent, AgentFile, McpSettings, Plugin, ToolSpec};
+use toolcell::{Agent, AgentFile, McpSettings, Plugin, PluginInfo, ToolSpec};
 
 use super::show::{self, Detail};
 use super::terminal::{NOTE, Terminal, is_yes, safe};
@@ -205,7 +205,14 @@ struct CheckReport<'a> {
 impl CheckReport<'_> {
     fn to_text(&self, agent: &Agent) -> String {
         let mut paragraphs = Vec::new();
-        for tool in agent.describe().tools {
+        let info = agent.describe();
+        for mut tool in info.tools {
+            let mut plugins = info.plugins.iter();
+            if let Some(plugin) = plugins.find(|plugin| Some(&plugin.name) == tool.plugin.as_ref())
+                && tool.spec.origins.iter().any(|origin| origin == "*")
+            {
+                tool.spec.origins = granted_origins(plugin);
+            }
             let mut paragraph = show::tool(&tool.spec, Detail::Summary);
             if tool.approve {
                 paragraph += &format!("\n  {NOTE}needs approval{NOTE:#}");
@@ -226,6 +233,15 @@ impl CheckReport<'_> {
         paragraphs.push(format!("agent {} is ready", safe(self.name)));
         paragraphs.join("\n\n")
     }
+}
+
+/// What a tool may really reach if it asks for `*`, which stands for whichever origins are granted.
+fn granted_origins(plugin: &PluginInfo) -> Vec<String> {
+    if plugin.http.is_empty() {
+        let name = &plugin.name;
+        return vec![format!("nothing, since [plugins.{name}] has no `http`")];
+    }
+    plugin.http.clone()
 }
 
 pub(super) async fn check(context: &Context) -> Result<Exit> {
