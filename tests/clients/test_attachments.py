@@ -16,6 +16,7 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsStr
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from PIL import Image
 from sdk_types import faults
+from server_project import UNRULY
 
 SERVERS = HERE / "node_modules/@modelcontextprotocol"
 EVERYTHING = ["node", str(SERVERS / "server-everything/dist/index.js")]
@@ -158,15 +159,19 @@ def with_servers(folder, more=""):
     return Toolcell(agent, folder)
 
 
-def tiny_image(command):
-    """What the official client gets from `get-tiny-image`."""
+def call_over_mcp(command, tool, args=None):
+    """What the official client gets from one call."""
 
     async def call():
         server = StdioServerParameters(command=command[0], args=command[1:])
         async with Client(server) as client:
-            return (await client.call_tool("get-tiny-image")).content
+            return await client.call_tool(tool, args)
 
     return asyncio.run(asyncio.wait_for(call(), PATIENCE))
+
+
+def tiny_image(command):
+    return call_over_mcp(command, "get-tiny-image").content
 
 
 @pytest.fixture(scope="module")
@@ -235,6 +240,23 @@ def test_the_check_of_types_finds_a_wrong_form(form, message):
 
 def test_toolcells_own_server_hands_a_picture_on_as_blocks(blocks, tmp_path):
     assert tiny_image([*with_servers(tmp_path).command, "mcp"]) == blocks
+
+
+def test_toolcells_own_server_keeps_what_is_beside_a_picture(blocks, tmp_path):
+    more = f"""
+        mcp.unruly = {{ command = {json.dumps(UNRULY)}, tools = ["picture"] }}
+        code.tools = ["get-tiny-image"]
+    """
+    command = [*with_servers(tmp_path, more).command, "mcp"]
+
+    structured = call_over_mcp(command, "picture")
+    assert [block.type for block in structured.content] == ["image"]
+    assert structured.structured_content == {"total": 1}
+
+    code = "print('taken')\nget_tiny_image()"
+    *pictures, rest = call_over_mcp(command, "run_python", {"code": code}).content
+    assert pictures == blocks
+    assert json.loads(rest.text)["printed"] == "taken\n"
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ impl<'a> CallRequest<'a> {
         let Some(call) = run.calls.first() else {
             return Err(Error::new(ErrorKind::Run, "the call has no result"));
         };
-        let result = results::of_call(&self.tool.spec, call, self.dialect)?;
+        let result = results::of_call(&self.tool, call, self.dialect)?;
         Ok(result.into())
     }
 

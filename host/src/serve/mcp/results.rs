@@ -2,12 +2,13 @@
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
-use serde_json::{Value, json};
-use toolcell::{Call, Json, Result, ToolSpec};
+use serde_json::{Map, Value, json};
+use toolcell::{Call, Json, Result, ToolInfo, ToolSpec};
 
 use super::handler::Dialect;
 
-pub(super) fn of_call(spec: &ToolSpec, call: &Call, dialect: Dialect) -> Result<CallToolResult> {
+pub(super) fn of_call(tool: &ToolInfo, call: &Call, dialect: Dialect) -> Result<CallToolResult> {
+    let spec = &tool.spec;
     if let Some(error) = &call.error {
         let mut message = error.to_string();
         if call.effect {
@@ -26,9 +27,7 @@ pub(super) fn of_call(spec: &ToolSpec, call: &Call, dialect: Dialect) -> Result<
             Err(error) => failure(format!("the result is not MCP content: {error}")),
         });
     }
-    if !call.attachments.is_empty()
-        && let Some(result) = of_blocks(spec, &value, dialect)
-    {
+    if let Some(result) = of_blocks(tool, call, &value, dialect) {
         return Ok(result);
     }
     let mut result = CallToolResult::success(vec![ContentBlock::text(value.to_text())]);
@@ -36,15 +35,36 @@ pub(super) fn of_call(spec: &ToolSpec, call: &Call, dialect: Dialect) -> Result<
     Ok(result)
 }
 
-/// A result that has attachments is handed on as the blocks that it has.
-fn of_blocks(spec: &ToolSpec, value: &Json, dialect: Dialect) -> Option<CallToolResult> {
-    let whole: Value = value.to().ok()?;
-    let blocks = whole.get("content").unwrap_or(&whole);
-    let mut result = CallToolResult::success(Vec::deserialize(blocks).ok()?);
-    // A client checks the structured content against the output schema, which is of the whole value.
-    result.structured_content = match spec.output_schema {
-        Some(_) => structured_content(spec, value, dialect),
-        None => whole.get("structuredContent").cloned(),
+/// Hands a result on as the blocks that it has, if they hold attachments or are an MCP server's own.
+fn of_blocks(
+    tool: &ToolInfo,
+    call: &Call,
+    value: &Json,
+    dialect: Dialect,
+) -> Option<CallToolResult> {
+    if call.attachments.is_empty() && tool.mcp.is_none() {
+        return None;
+    }
+    let (blocks, mut other_members) = match value.to().ok()? {
+        Value::Object(mut members) => (members.shift_remove("content")?, members),
+        list => (list, Map::new()),
+    };
+    let given = other_members.shift_remove("structuredContent");
+    if call.attachments.is_empty() && given.is_none() {
+        return None;
+    }
+
+    let mut blocks: Vec<ContentBlock> = Vec::deserialize(blocks).ok()?;
+    if !other_members.is_empty() {
+        blocks.push(ContentBlock::text(Value::Object(other_members).to_string()));
+    }
+    let mut result = CallToolResult::success(blocks);
+    // A client checks the structured content against the output schema. An MCP server's schema
+    // describes the `structuredContent` that it gave, and any other tool's describes its whole result.
+    result.structured_content = if tool.spec.output_schema.is_some() && tool.mcp.is_none() {
+        structured_content(&tool.spec, value, dialect)
+    } else {
+        given.map(|given| wrapped_if_need_be(&tool.spec, given, dialect))
     };
     Some(result)
 }
@@ -59,10 +79,14 @@ fn structured_content(spec: &ToolSpec, value: &Json, dialect: Dialect) -> Option
     if !value.is_object() && spec.output_schema.is_none() {
         return None;
     }
+    Some(wrapped_if_need_be(spec, value, dialect))
+}
+
+fn wrapped_if_need_be(spec: &ToolSpec, value: Value, dialect: Dialect) -> Value {
     if is_wrapped(spec, dialect) {
-        return Some(json!({"result": value}));
+        return json!({"result": value});
     }
-    Some(value)
+    value
 }
 
 /// Whether the tool's result is given as `{"result": …}`.
