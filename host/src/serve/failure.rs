@@ -16,7 +16,7 @@ const COMMAND_MARKS: [&str; 4] = ["`toolcell ", "`state ", "`--", "::"];
 
 pub(super) struct Failure {
     status: StatusCode,
-    kind: Value,
+    kind: Box<Value>,
     pub message: String,
     help: Option<String>,
 }
@@ -25,7 +25,7 @@ impl Failure {
     pub fn new(status: StatusCode, kind: &str, message: impl Into<String>) -> Self {
         Self {
             status,
-            kind: kind.into(),
+            kind: Box::new(kind.into()),
             message: message.into(),
             help: None,
         }
@@ -82,7 +82,7 @@ impl From<Error> for Failure {
         }
         Self {
             status: status_for(error.kind()),
-            kind: json!(error.kind()),
+            kind: Box::new(json!(error.kind())),
             message: error.message().to_owned(),
             help: help_for_a_client(&error).map(str::to_owned),
         }
