@@ -1,4 +1,4 @@
 //! All that an earlier release offered is still there. See README.md in this folder.
 
-mod surface;
+mod shared;
 mod v0_1_0;

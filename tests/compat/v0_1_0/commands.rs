@@ -1,9 +1,8 @@
 //! The command line: what `--help` lists, and what each command prints under `--json`.
 
-use regex::Regex;
-
-use super::{Fixture, lasting_part, mcp as messages};
-use crate::compat::surface::Surface;
+use super::{Fixture, RELEASE, lasting_part};
+use crate::compat::shared::commands::{Recorder, describe, text};
+use crate::compat::shared::{Surface, mcp as messages};
 use crate::support::*;
 
 #[test]
@@ -13,86 +12,9 @@ fn commands_flags_and_arguments() {
     surface.assert_keeps("v0_1_0/surface/flags.txt");
 }
 
-/// Adds what a command accepts, and then does the same for the commands below it.
-fn describe(project: &Project, command: &[&str], surface: &mut Surface) {
-    let help = project.run(&[command, &["--help"]].concat()).succeeded();
-    let usage = help.stdout.lines().find(|line| line.starts_with("Usage:"));
-    let required: Vec<&str> = usage.unwrap().split(' ').collect();
-    let mut accepted = Vec::new();
-
-    let flags = Regex::new(r"(?m)^ {2,6}(?:(-\w), )?(--[\w-]+)( <)?").unwrap();
-    for found in flags.captures_iter(&help.stdout) {
-        let flag = &found[2];
-        let value = if found.get(3).is_some() { " VALUE" } else { "" };
-        accepted.push(format!("{flag}{value}"));
-        if let Some(short) = found.get(1) {
-            accepted.push(format!("{} is {flag}", short.as_str()));
-        }
-        if !required.contains(&flag) {
-            accepted.push(format!("[{flag}]"));
-        }
-    }
-
-    // An argument is known by its position, since its name is only for people.
-    let arguments = Regex::new(r"(?m)^  ([<\[])\S+[>\]](\.\.\.)?").unwrap();
-    for (position, found) in (1..).zip(arguments.captures_iter(&help.stdout)) {
-        accepted.push(format!("${position}"));
-        if &found[1] == "[" {
-            accepted.push(format!("[${position}]"));
-        }
-        if found.get(2).is_some() {
-            accepted.push(format!("${position}..."));
-        }
-    }
-    surface.exact(
-        &[&["toolcell"], command].concat().join(" "),
-        json!(accepted),
-    );
-
-    let Some((_, listed)) = help.stdout.split_once("\nCommands:\n") else {
-        return;
-    };
-    let listed = listed.split("\n\n").next().unwrap();
-    for found in Regex::new(r"(?m)^  (\S+)").unwrap().captures_iter(listed) {
-        if &found[1] != "help" {
-            describe(project, &[command, &[&found[1]]].concat(), surface);
-        }
-    }
-}
-
-/// Runs commands under `--json`, and keeps the shape of what they print.
-struct Recorder {
-    fixture: Fixture,
-    surface: Surface,
-}
-
-impl Recorder {
-    fn new() -> Self {
-        Self {
-            fixture: Fixture::new(),
-            surface: Surface::default(),
-        }
-    }
-
-    #[track_caller]
-    fn record(&mut self, label: &str, line: &str, status: i32) -> Value {
-        let printed = self
-            .fixture
-            .run(&format!("{line} --json"))
-            .exited(status)
-            .json();
-        self.surface.shape(label, &printed);
-        printed
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
 #[test]
 fn runs_sessions_and_state() {
-    let mut cli = Recorder::new();
+    let mut cli = Recorder::new(Fixture::of(RELEASE));
     let caller = "--session s --user ada --context tenant=acme --state run:step:=2 --state old=x";
     let first = cli.record("run", &format!("run {caller} everything"), 0);
     cli.record("run, failed", "run --model script/model.toml forever", 1);
@@ -159,7 +81,7 @@ fn runs_sessions_and_state() {
 
 #[test]
 fn plugins() {
-    let mut cli = Recorder::new();
+    let mut cli = Recorder::new(Fixture::of(RELEASE));
     cli.record("check", "check", 0);
     cli.record("inspect", "inspect plugin.wasm", 0);
     let plain = guest("plain").display().to_string();
@@ -215,7 +137,7 @@ fn plugins() {
 
 #[test]
 fn push() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let address = format!("127.0.0.1:{}", free_port());
     let settings =
         format!("version: 0.1\nstorage: {{inmemory: {{}}}}\nhttp: {{addr: '{address}'}}\n");
@@ -237,7 +159,7 @@ fn push() {
 
 #[test]
 fn a_dash_reads_standard_input() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let piped = |args: &[&str], input: &str| {
         let mut process = fixture.project.spawn(&[args, &["--json"]].concat());
         process.send(input);
@@ -254,7 +176,7 @@ fn a_dash_reads_standard_input() {
 
 #[test]
 fn chat() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let line = "chat --session s --user ada --context tenant=acme --state count:=5 --model script/model.toml";
     let mut chat = fixture.project.spawn(&line.split(' ').collect::<Vec<_>>());
     assert_eq!(chat.ask("count-2"), "7. The count is 7 for acme.");
@@ -263,7 +185,7 @@ fn chat() {
 
 #[test]
 fn mcp() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let line = "mcp --session s --user ada --context tenant=acme";
     let mut mcp = fixture.project.spawn(&line.split(' ').collect::<Vec<_>>());
     assert_has(mcp.ask(&messages::initialize()), "serverInfo");

@@ -1,7 +1,7 @@
 //! Each environment variable still has its effect. `http.rs` tries `TOOLCELL_TOKEN`.
 
-use super::Fixture;
-use crate::compat::surface::Surface;
+use super::{Fixture, RELEASE};
+use crate::compat::shared::{Surface, spans};
 use crate::support::*;
 
 #[test]
@@ -48,7 +48,7 @@ fn the_providers_keys_and_servers() {
 
 #[test]
 fn the_cache() {
-    let project = Fixture::new().project;
+    let project = Fixture::of(RELEASE).project;
     let variables = ["TOOLCELL_CACHE", "XDG_CACHE_HOME", "HOME"];
     let caches = [
         "TOOLCELL_CACHE",
@@ -138,7 +138,7 @@ fn the_compilers_folders() {
 
 #[test]
 fn tracing() {
-    let project = Fixture::new().project;
+    let project = Fixture::of(RELEASE).project;
     let export = |endpoint_variable: &str, others: &[(&str, &str)]| {
         let collector = Server::answering([Answer::new(200, "{}")]);
         let mut command = project.command(&["run", "--user", "ada", "everything"]);
@@ -164,27 +164,12 @@ fn tracing() {
     assert!(export(general, &[("OTEL_SDK_DISABLED", "true")]).is_empty());
     assert!(export(general, &[("OTEL_TRACES_EXPORTER", "none")]).is_empty());
 
-    let mut attributes = std::collections::BTreeSet::new();
-    for request in export(general, &[("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")]) {
-        let body: Value = request.body.parse().unwrap();
-        for span in body["resourceSpans"][0]["scopeSpans"][0]["spans"]
-            .as_array()
-            .unwrap()
-        {
-            let operation = span["name"].as_str().unwrap().split(' ').next().unwrap();
-            for attribute in span["attributes"].as_array().unwrap() {
-                let key = attribute["key"].as_str().unwrap();
-                // The others are the tracing library's own.
-                if ["gen_ai.", "toolcell.", "error."]
-                    .iter()
-                    .any(|ours| key.starts_with(ours))
-                {
-                    attributes.insert(format!("{operation} {key}"));
-                }
-            }
-        }
-    }
+    let sent = export(general, &[("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")]);
+    let bodies: Vec<Value> = sent
+        .iter()
+        .map(|request| request.body.parse().unwrap())
+        .collect();
     let mut surface = Surface::default();
-    surface.exact("attributes", json!(attributes));
+    surface.exact("attributes", spans::attributes(&spans::all_in(&bodies)));
     surface.assert_keeps("v0_1_0/surface/spans.txt");
 }

@@ -1,12 +1,12 @@
 //! The files in `files/` have every key. An unknown key is an error, so each that loads is still there.
 
-use super::{Fixture, plugin};
-use crate::compat::surface::Surface;
+use super::{Fixture, RELEASE, plugin};
+use crate::compat::shared::Surface;
 use crate::support::*;
 
 #[test]
 fn the_agent_file_and_its_script() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let say = |message: &str| {
         let line = format!("run --json --session s --context tenant=acme {message}");
         fixture.run(&line).json()
@@ -33,7 +33,9 @@ fn a_model_and_a_plugin_on_servers() {
     let answer = json!({"choices": [{"delta": {"content": "7"}, "finish_reason": "stop"}]});
     let model = Server::answering([Answer::new(500, ""), Answer::events(&[answer])]);
     let site = Server::answering([Answer::new(200, std::fs::read(plugin()).unwrap())]);
-    let project = Fixture::new().project.with_env("MODEL_URL", &model.url);
+    let project = Fixture::of(RELEASE)
+        .project
+        .with_env("MODEL_URL", &model.url);
     let inspected = project.json(&["inspect", &site.url]);
     let agent = project
         .read("remote.toml")
@@ -51,7 +53,7 @@ fn a_model_and_a_plugin_on_servers() {
 
 #[test]
 fn hooks_and_their_events() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let run = fixture.run("-a hooks.toml run --json go").succeeded();
     assert_eq!(run.json()["output"], 1);
 
@@ -64,6 +66,6 @@ fn hooks_and_their_events() {
 
 #[test]
 fn the_test_files() {
-    let report = Fixture::new().run("test --json").succeeded().json();
+    let report = Fixture::of(RELEASE).run("test --json").succeeded().json();
     assert_eq!(report["passed"], 4);
 }

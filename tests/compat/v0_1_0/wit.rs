@@ -1,6 +1,6 @@
 //! A plugin that is built on the frozen WIT still loads, and each function does what it did.
 
-use super::Fixture;
+use super::{Fixture, RELEASE};
 use crate::support::*;
 
 fn call(fixture: &Fixture, tool: &str, args: Value) -> Value {
@@ -12,7 +12,9 @@ fn call(fixture: &Fixture, tool: &str, args: Value) -> Value {
 
 #[test]
 fn list_tools() {
-    let inspected = Fixture::new().run("inspect --json plugin.wasm").json();
+    let inspected = Fixture::of(RELEASE)
+        .run("inspect --json plugin.wasm")
+        .json();
     let imports = inspected["imports"].to_string();
     assert_has(&imports, "toolcell:plugin/state");
     assert_has(&imports, "toolcell:plugin/http");
@@ -31,7 +33,7 @@ fn list_tools() {
 
 #[test]
 fn call_tool() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     assert_eq!(call(&fixture, "count", json!({"by": 2}))["result"], 2);
     let error = &call(&fixture, "fail", json!({}))["error"];
     assert_eq!(error["kind"], "tool");
@@ -40,7 +42,7 @@ fn call_tool() {
 
 #[test]
 fn get_state_and_set_state() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let access = |steps: Value| call(&fixture, "access", json!({"steps": steps}))["result"].clone();
     for scope in ["call", "run", "session", "user", "app"] {
         let key = format!("{scope}:a/b");
@@ -88,7 +90,7 @@ fn get_state_and_set_state() {
 
 #[test]
 fn send() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::of(RELEASE);
     let sent = call(
         &fixture,
         "send",

@@ -9,7 +9,7 @@ use toolcell::{
 };
 
 use super::{counter, in_memory, json_of, spawned};
-use crate::compat::v0_1_0::{Fixture, plugin};
+use crate::compat::v0_1_0::{Fixture, RELEASE, plugin};
 use crate::support::{Answer, Project, Server, assert_has, json};
 
 fn tool_names(agent: &Agent) -> Vec<String> {
@@ -114,7 +114,7 @@ async fn a_provider() {
 #[tokio::test]
 async fn a_plugins_settings() {
     spawned(async {
-        let fixture = Fixture::new();
+        let fixture = Fixture::of(RELEASE);
         let origin = &fixture.server.url;
         let site = Server::answering([Answer::new(200, std::fs::read(plugin()).unwrap())]);
         let digest = Plugin::open(&site.url, &Progress::default()).await?.digest;

@@ -1,11 +1,8 @@
 //! Plain data: each variant and its spelling, conversions, and errors.
 
 use std::collections::BTreeMap;
-use std::fmt::{Debug, Display};
 use std::time::Duration;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use toolcell::{
     CallError, CallErrorKind, Error, ErrorKind, Finish, HookPoint, Input, Json, Key, Language,
     Limits, Provider, Reducer, Refusal, Reply, Role, RunErrorKind, Scope, Status, ToolCall, Usage,
@@ -13,33 +10,10 @@ use toolcell::{
 };
 
 use super::json_of;
-use crate::support::{Value, assert_has, json};
-
-fn parse<T: DeserializeOwned>(value: Value) -> T {
-    serde_json::from_value(value).unwrap()
-}
-
-fn assert_written<T: Serialize>(variants: &[T], words: &str) {
-    assert_eq!(json!(variants), json!(words.split(' ').collect::<Vec<_>>()));
-}
-
-fn assert_read<T: DeserializeOwned + PartialEq + Debug>(variants: &[T], words: &str) {
-    assert_eq!(parse::<Vec<T>>(words.split(' ').collect()), variants);
-}
-
-fn assert_shown<T: Display>(variants: &[T], words: &str) {
-    let shown: Vec<String> = variants.iter().map(T::to_string).collect();
-    assert_eq!(shown.join(" "), words);
-}
-
-fn assert_spelled<T>(variants: &[T], words: &str)
-where
-    T: Serialize + DeserializeOwned + Display + PartialEq + Debug,
-{
-    assert_written(variants, words);
-    assert_read(variants, words);
-    assert_shown(variants, words);
-}
+use crate::compat::shared::library::{
+    assert_read, assert_shown, assert_spelled, assert_written, parse,
+};
+use crate::support::{assert_has, json};
 
 #[test]
 fn kinds_of_error() {

@@ -7,7 +7,7 @@ use tokio::net::TcpListener;
 use toolcell::{QueueModel, Server, serve_mcp_stdio};
 
 use super::{in_memory, spawned};
-use crate::compat::v0_1_0::mcp;
+use crate::compat::shared::mcp;
 use crate::support::{Process, assert_has, json};
 
 #[tokio::test]

@@ -21,34 +21,7 @@ use toolcell::{
     TestClient, TestOutcome, TestSuite, Tool, ToolCall, ToolSpec, Transcript, Verdict, Watch,
 };
 
-/// Declares a function with each signature, which passes its arguments on to the real one.
-/// That compiles only while the real one takes all that it took, and returns what it returned.
-/// Generic parameters go in square brackets.
-macro_rules! methods {
-    ($owner:ident:) => {};
-    ($owner:ident: fn $name:ident $([$($generics:tt)*])?
-        ($($arg:ident: $type:ty),* $(,)?) $(-> $output:ty)?; $($rest:tt)*
-    ) => {
-        #[allow(dead_code)]
-        const _: () = {
-            fn pinned $(<$($generics)*>)? ($($arg: $type),*) $(-> $output)? {
-                $owner::$name($($arg),*)
-            }
-        };
-        methods! { $owner: $($rest)* }
-    };
-    ($owner:ident: async fn $name:ident $([$($generics:tt)*])?
-        ($($arg:ident: $type:ty),* $(,)?) -> $output:ty; $($rest:tt)*
-    ) => {
-        #[allow(dead_code)]
-        const _: () = {
-            async fn pinned $(<$($generics)*>)? ($($arg: $type),*) -> $output {
-                $owner::$name($($arg),*).await
-            }
-        };
-        methods! { $owner: $($rest)* }
-    };
-}
+use crate::compat::shared::library::methods;
 
 methods! { Agent:
     async fn import(

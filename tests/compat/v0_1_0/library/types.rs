@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::error::Error as StdError;
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 use std::hash::Hash;
 use std::iter::Sum;
 use std::path::PathBuf;
@@ -27,22 +27,7 @@ use toolcell::{
     Usage, Verdict, Watch,
 };
 
-/// Checks that each type has these traits, and the four that all of them have.
-macro_rules! traits {
-    ($($type:ty: [$($traits:tt)*];)*) => {$(
-        const _: () = {
-            const fn pinned<T: Debug + Send + Sync + Unpin + $($traits)*>() {}
-            pinned::<$type>();
-        };
-    )*};
-}
-
-/// Checks that each field can be moved out of its struct, as this type.
-macro_rules! fields {
-    ($($owner:ty { $($field:ident: $type:ty,)* })*) => {$($(
-        const _: fn($owner) -> $type = |owner| owner.$field;
-    )*)*};
-}
+use crate::compat::shared::library::{fields, traits};
 
 traits! {
     Agent: [Clone];
