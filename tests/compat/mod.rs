@@ -2,3 +2,4 @@
 
 mod shared;
 mod v0_1_0;
+mod v0_2_0;

@@ -67,12 +67,14 @@ impl Recorder {
     }
 
     #[track_caller]
+    pub fn run(&self, line: &str, status: i32) -> Value {
+        let output = self.fixture.run(&format!("{line} --json"));
+        output.exited(status).json()
+    }
+
+    #[track_caller]
     pub fn record(&mut self, label: &str, line: &str, status: i32) -> Value {
-        let printed = self
-            .fixture
-            .run(&format!("{line} --json"))
-            .exited(status)
-            .json();
+        let printed = self.run(line, status);
         self.surface.shape(label, &printed);
         printed
     }

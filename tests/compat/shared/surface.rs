@@ -19,10 +19,38 @@ impl Surface {
         self.exact(label, outline(value));
     }
 
+    /// Adds some members of an object, such as those that a release added to it.
+    #[track_caller]
+    pub fn members(&mut self, label: &str, object: &Value, names: &[&str]) {
+        let mut chosen = json!({});
+        for &name in names {
+            let member = object.get(name);
+            assert!(member.is_some(), "{label}: there is no {name} in {object}");
+            chosen[name] = json!(member);
+        }
+        self.shape(label, &chosen);
+    }
+
     /// Adds a value as it is, such as a list of names.
     pub fn exact(&mut self, label: &str, value: Value) {
         let earlier = self.outlines.insert(label.to_owned(), value);
         assert!(earlier.is_none(), "the label {label:?} is used twice");
+    }
+
+    /// Takes out of each list the items that an earlier release's file pins under the same label.
+    pub fn leave_out(&mut self, earlier_file: &str) {
+        let path = root().join("tests/compat").join(earlier_file);
+        for line in std::fs::read_to_string(path).unwrap().lines() {
+            let (label, pinned) = line.split_once('\t').unwrap();
+            let Some(Value::Array(items)) = self.outlines.get_mut(label) else {
+                continue;
+            };
+            let pinned: Vec<Value> = serde_json::from_str(pinned).unwrap();
+            items.retain(|item| !pinned.contains(item));
+            if items.is_empty() {
+                self.outlines.remove(label);
+            }
+        }
     }
 
     /// Checks that nothing is lost of what a file under `tests/compat` holds.
