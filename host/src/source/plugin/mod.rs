@@ -102,6 +102,7 @@ impl Plugin {
 
     /// The files on which a source plugin depends, including those that it looked for and did not
     /// find. A component has none.
+    #[doc(hidden)]
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
