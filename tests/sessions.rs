@@ -1,7 +1,5 @@
 //! Export, import, fork and erasure.
 
-use toolcell::{CallRequest, Status};
-
 use crate::support::*;
 
 on_both_stores!(
@@ -212,36 +210,4 @@ async fn erasure_leaves_nothing_behind(db: Db) {
         project.json(&["state", "get", "--user", "bob"]),
         json!({"u": "bobs own"})
     );
-}
-
-#[tokio::test]
-async fn no_new_session_gets_an_id_that_a_url_cannot_name() {
-    let agent = obedient().build().await.unwrap();
-    let original = agent.session("s");
-    let run = calls(&original, json!([])).await;
-    let export = original.export().await.unwrap();
-    for id in [".", ".."] {
-        let session = agent.session(id);
-        let call = CallRequest::new("any", "{}".parse().unwrap());
-        for refusal in [
-            session.create().await.unwrap_err(),
-            session.run("[]").await.unwrap_err(),
-            session.call(call).await.unwrap_err(),
-            session.stored().set("k", &1).await.unwrap_err(),
-            original.fork(&run.run, id).await.unwrap_err(),
-            agent.import(&export, Some(id)).await.unwrap_err(),
-        ] {
-            assert_has(refusal, "no URL could name it");
-        }
-        assert!(!session.exists().await.unwrap());
-    }
-
-    // The first release could store and export such a session.
-    let old_export = export.replacen(r#""session":"s""#, r#""session":"..""#, 1);
-    let old = agent.import(old_export, None).await.unwrap();
-    assert_eq!(old.id(), "..");
-    assert_eq!(calls(&old, json!([])).await.status, Status::Completed);
-    old.stored().set("k", &1).await.unwrap();
-    let _ = old.fork(&run.run, "renamed").await.unwrap();
-    old.delete().await.unwrap();
 }

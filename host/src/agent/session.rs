@@ -239,7 +239,6 @@ impl Session {
 
     /// Stores the session before its first run, for its user if one is named. Its id must be new.
     pub async fn create(&self) -> Result<()> {
-        check_new_id(&self.id)?;
         self.store_as_new(Head::new(&self.id, self.user.clone()), Batch::default())
             .await
     }
@@ -317,16 +316,6 @@ impl Session {
         }
         Ok(head)
     }
-}
-
-/// Refuses an id that no URL could name, since clients drop `.` and `..` from a path. The first
-/// release allowed them, so a session that already has one stays usable.
-pub(super) fn check_new_id(id: &str) -> Result<()> {
-    if matches!(id, "." | "..") {
-        let message = format!("a session id may not be `{id}`, since no URL could name it");
-        return Err(Error::invalid(message).help("choose another id"));
-    }
-    Ok(())
 }
 
 /// A session belongs to the user who began it, or to nobody.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::answer::Answer;
-use super::session::{check_new_id, check_user};
+use super::session::check_user;
 use super::stored::MAX_INPUT_BYTES;
 use super::{Input, Loaded, Session};
 use crate::error::{Error, ErrorKind, Result, excerpt};
@@ -147,9 +147,6 @@ impl Session {
     pub(super) async fn head_to_run_on(&self) -> Result<Head> {
         let store = self.agent.store();
         let stored = store.head(&self.id).await?;
-        if stored.is_none() {
-            check_new_id(&self.id)?;
-        }
         let mut head = stored.unwrap_or_else(|| Head::new(&self.id, None));
         // A session that only had state set belongs to whoever first runs on it.
         let is_unclaimed = head.info.run_count == 0 && head.info.user.is_none();

@@ -11,7 +11,6 @@ mod tests;
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::session::check_new_id;
 use super::{Agent, Session};
 use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::journal::{Blobs, Edit, KeyFold, Record, RunRecords, Standalone, hashes_in, split_runs};
@@ -35,7 +34,6 @@ struct Snapshot {
 impl Session {
     /// Copies the session, as it was at the end of the run with the id `at`, to a new session.
     pub async fn fork(&self, at: &str, new_id: &str) -> Result<Session> {
-        check_new_id(new_id)?;
         let mut snapshot = self.snapshot(at).await?;
         snapshot.info.created = now();
         snapshot.info.updated = snapshot.info.created;
@@ -82,9 +80,6 @@ impl Agent {
     ///
     /// It refuses another agent's export, a damaged one, or an id that exists, and then changes nothing.
     pub async fn import(&self, export: impl AsRef<[u8]>, new_id: Option<&str>) -> Result<Session> {
-        if let Some(id) = new_id {
-            check_new_id(id)?;
-        }
         let snapshot = Snapshot::from_document(export.as_ref())?;
         if snapshot.agent != self.name() {
             // The names are escaped, since two can differ only in how an accent is encoded.

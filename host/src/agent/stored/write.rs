@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::{StoredState, check_scope};
-use crate::agent::session::check_new_id;
 use crate::error::Result;
 use crate::journal::{Edit, Record};
 use crate::state::{Access, Pattern};
@@ -97,10 +96,7 @@ impl StoredState {
         let mut head = match self.head().await? {
             Some(head) => head,
             None if edits.only_deletes() => return Ok(()),
-            None => {
-                check_new_id(session)?;
-                Head::new(session, self.owner.user.clone())
-            }
+            None => Head::new(session, self.owner.user.clone()),
         };
         // The session may have been deleted while its lock was awaited, and so have lost its user.
         let owner = head.owner();
