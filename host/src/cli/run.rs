@@ -196,7 +196,7 @@ fn report_run(context: &Context, run: &Run, secrets: &SecretArgs) -> Result<Exit
             show::pending(call)
         ));
     }
-    match show::outcome_of(run) {
+    match run.status {
         Status::Completed => Ok(Exit::Success),
         Status::Waiting => Ok(Exit::Waiting),
         _ => Ok(Exit::Failed),

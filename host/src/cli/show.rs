@@ -207,7 +207,7 @@ fn usage(usage: &Usage) -> String {
 
 /// A run's status, as a person would give it. A run of one direct call has the status `completed`
 /// once the call has any result, but to a person it failed if the call did.
-pub fn outcome_of(run: &Run) -> Status {
+fn outcome_of(run: &Run) -> Status {
     let is_failed_call = run.message.is_none() && run.calls.iter().any(|call| !call.ok);
     if is_failed_call {
         Status::Failed
