@@ -86,8 +86,9 @@ def test_a_call_that_the_server_cannot_be_started_again_for_has_no_effect(projec
 def test_a_commands_keys_are_blanked_in_its_errors(project):
     env = f'env = {{ KEY = "${{KEY}}", FIXED = "a-fixed-key", FOLDER = "{project.folder}" }}'
     project.set_agent(unruly(env))
-    [error] = outcomes(project.run("quote_env", KEY="the-right-key"))
-    assert error.endswith(f'bad key {{"got":"[secret] [secret] {project.folder}"}}')
+    for key in "the-right-key", 'a "quoted"\n\\key':
+        [error] = outcomes(project.run("quote_env", KEY=key))
+        assert error.endswith(f'bad key {{"got":"[secret] [secret] {project.folder}"}}')
 
     complain = ["sh", "-c", 'echo "cannot use $KEY or $0" >&2', "--token=${TOKEN}"]
     project.set_agent(server("broken", complain, env))

@@ -17,6 +17,10 @@ impl Secrets {
         let is_path = value.starts_with('/') && Path::new(value).exists();
         if value.len() >= MIN_SECRET_BYTES && !is_path {
             self.0.push(value.to_owned());
+            // An error's data is shown as JSON, where a quote or a line break is escaped.
+            let quoted = serde_json::Value::from(value).to_string();
+            self.0.push(quoted[1..quoted.len() - 1].to_owned());
+            self.0.dedup();
             self.0.sort_by_key(|secret| Reverse(secret.len()));
         }
     }
