@@ -81,7 +81,9 @@ def test_an_approval_is_for_the_tool_and_server_that_were_shown(project):
 
 
 def test_a_reload_keeps_replaces_and_stops_servers(project):
-    project.set_agent(unruly())
+    # The server makes this file once it has started, which is no reason to replace it.
+    env = f'env = {{ LOG = "{project.folder / "log"}" }}'
+    project.set_agent(unruly(env))
     project.script({name: [name] for name in ("announce", "wait", "pid", "my_pid", "my_wait")})
     document = json.loads((ROOT / "host/src/serve/openapi.json").read_text())
     content = document["paths"]["/v1/tools"]["get"]["responses"]["200"]["content"]
@@ -97,7 +99,7 @@ def test_a_reload_keeps_replaces_and_stops_servers(project):
             return int(pid) in project.processes()
 
         first = post(url, "pid")
-        project.set_agent(CART, unruly('prefix = "my_"\ntools = ["pid", "announce"]'))
+        project.set_agent(CART, unruly(f'{env}\nprefix = "my_"\ntools = ["pid", "announce"]'))
         wait_until(lambda: described()["plugins"])
         assert post(url, "my_pid") == first
 

@@ -26,7 +26,6 @@ const RESERVED_HEADERS: [&str; 6] = [
 ];
 
 /// A reload keeps a server running if this is the same as before.
-#[derive(PartialEq)]
 pub(super) struct Address {
     pub place: Place,
     pub start_timeout: Duration,
@@ -35,6 +34,16 @@ pub(super) struct Address {
     pub pin: Option<String>,
     /// The values of its `env` and `headers`, and those that variables gave to its `command` or `url`.
     pub secrets: Secrets,
+}
+
+/// `secrets` is not compared. Its values are in `place` too, and it depends on which files exist.
+impl PartialEq for Address {
+    fn eq(&self, other: &Self) -> bool {
+        self.place == other.place
+            && self.start_timeout == other.start_timeout
+            && self.max_message_bytes == other.max_message_bytes
+            && self.pin == other.pin
+    }
 }
 
 #[derive(PartialEq)]

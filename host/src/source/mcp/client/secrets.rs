@@ -7,7 +7,7 @@ use std::path::Path;
 const MIN_SECRET_BYTES: usize = 8;
 
 /// The longest comes first, so that blanking one leaves no part of a longer one behind.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub(super) struct Secrets(Vec<String>);
 
 impl Secrets {
