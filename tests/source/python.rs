@@ -177,7 +177,8 @@ fn a_list_that_the_requirements_name_is_followed_however_they_are_written() {
     let utf16 = "\u{feff}-rbase.txt\r\n".encode_utf16();
     let utf16: Vec<u8> = utf16.flat_map(u16::to_le_bytes).collect();
     let old_mac = b"# Packages\r--requirement=base.txt\r".to_vec();
-    for requirements in [utf16, old_mac] {
+    let latin_1 = b"# -*- coding: latin-1 -*-\n# Caf\xe9\n-r base.txt\n".to_vec();
+    for requirements in [utf16, old_mac, latin_1] {
         project.write("requirements.txt", requirements);
         for version in [1, 2] {
             project.write("base.txt", format!("steps=={version}"));

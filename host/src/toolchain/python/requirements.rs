@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::GUEST_PYTHON_VERSION;
-use crate::document::{decode, read_bytes};
-use crate::error::{Error, Result};
+use crate::document::read_bytes;
+use crate::error::Result;
 use crate::types::sha256;
 
 pub(crate) const REQUIREMENTS: &str = "requirements.txt";
@@ -92,8 +92,9 @@ fn words_in(list: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A list may be in any encoding that pip takes, so bytes that are not UTF-8 are no error.
 fn read_list(file: &Path) -> Result<String> {
     let bytes = read_bytes(file, MAX_LIST_BYTES)?;
-    let blame = |error: Error| error.within(format_args!("`{}`", file.display()));
-    Ok(decode(&bytes).map_err(blame)?.to_string())
+    let (text, _encoding, _is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }
