@@ -6,7 +6,7 @@ use super::sql::{Statement, sql};
 use super::texts::TEXTS_LOCK;
 use super::{Head, Lock, Store, read_records};
 use crate::error::Result;
-use crate::journal::Record;
+use crate::journal::{Record, hashes_in};
 use crate::types::Json;
 
 const DELETE_USES_ON_SQLITE: &str = "
@@ -78,14 +78,20 @@ impl Store {
 
         let mut hashes = BTreeSet::new();
         for attachment in records.iter().flat_map(Record::attachments) {
-            let earlier_use = sql!(
-                "SELECT position FROM toolcell_journal WHERE session = $1 AND position < $2 AND record LIKE $3 LIMIT 1",
-                before.serial,
-                before.records,
-                format!("%{}%", attachment.id()),
-            );
-            if self.db.query(earlier_use).await?.is_empty() {
-                hashes.insert(attachment.id().to_owned());
+            hashes.insert(attachment.id().to_owned());
+        }
+        if hashes.is_empty() {
+            return Ok(hashes);
+        }
+
+        let earlier_with_hashes = sql!(
+            "SELECT record FROM toolcell_journal WHERE session = $1 AND position < $2 AND record LIKE '%sha256%'",
+            before.serial,
+            before.records,
+        );
+        for record in self.texts(earlier_with_hashes).await? {
+            for hash in hashes_in(&record) {
+                hashes.remove(hash);
             }
         }
         Ok(hashes)
