@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use toolcell::{
     Agent, AgentBuilder, Error, ErrorKind, Finish, History, Hook, HookEvent, HookPoint, Model,
     Reply, ReplySink, Request, Result, Session, State, Verdict,
@@ -20,6 +21,8 @@ struct Talker {
     summary: Mutex<Result<Reply>>,
     /// The messages of each request, apart from those for a summary.
     sent: Mutex<Vec<String>>,
+    /// If this is set, the next such request is announced here, and is never answered.
+    stall: Mutex<Option<oneshot::Sender<()>>>,
 }
 
 impl Talker {
@@ -27,6 +30,7 @@ impl Talker {
         Arc::new(Self {
             summary: Mutex::new(summary),
             sent: Mutex::default(),
+            stall: Mutex::default(),
         })
     }
 
@@ -44,6 +48,11 @@ impl Model for Talker {
     async fn reply(&self, request: &Request, _: ReplySink<'_>) -> Result<Reply> {
         if request.is_summary {
             return self.summary.lock().clone();
+        }
+        let stall = self.stall.lock().take();
+        if let Some(stalled) = stall {
+            stalled.send(()).unwrap();
+            return std::future::pending().await;
         }
         let texts: Vec<&str> = request.messages.iter().map(|each| &*each.text).collect();
         let text = texts.join("\n");
@@ -136,4 +145,33 @@ async fn hooks_pass_the_request_that_follows_a_failed_summary() {
     take_turns(&agent.session("s"), 0..10).await;
     assert_has(model.last_sent(), NOTE);
     assert!(model.last_sent().ends_with("Round 9."));
+}
+
+#[tokio::test]
+async fn a_resumed_run_does_not_summarise_what_hooks_passed_after_a_failed_summary() {
+    // A hook that has had an effect does not run again, so its messages are kept for the resumed run.
+    let redact = Hook::new(
+        HookPoint::BeforeModel,
+        |event: HookEvent, state: State| async move {
+            state.begin_effect().await?;
+            Ok(Verdict::Replace(json!(event.messages)))
+        },
+    );
+    let model = Talker::new(Err(Error::new(ErrorKind::Model, "not now")));
+    let agent = agent(&model, 2000).hook(redact).build().await.unwrap();
+    let session = agent.session("s");
+    take_turns(&session, 0..10).await;
+
+    let (stall, stalled) = oneshot::channel();
+    *model.stall.lock() = Some(stall);
+    let stream = session.stream("Last.");
+    stalled.await.unwrap();
+    stream.canceller().interrupt();
+    stream.finish().await.unwrap_err();
+
+    *model.summary.lock() = Ok(Reply::text("So far."));
+    let run = session.resume().await.unwrap();
+    assert_eq!(run.error, None);
+    assert_eq!(run.compactions, []);
+    assert!(model.last_sent().ends_with("Last."));
 }

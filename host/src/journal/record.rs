@@ -25,6 +25,8 @@ pub(crate) enum Record {
     Overflow(Overflow),
     /// The model wrote a summary for a compaction.
     Summary(Summary),
+    /// A request for a summary failed, with this message.
+    FailedSummary(String),
     /// The conversation was made smaller for the model.
     Compaction(Box<Compacted>),
     /// Hooks ran in a transaction of their own. Their writes were committed with this record.

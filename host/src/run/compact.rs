@@ -30,7 +30,7 @@ impl Driver {
                     "the request for a summary failed, so the next request goes without its oldest messages: {}",
                     error.message
                 );
-                self.session.note_failed_summary();
+                self.session.stage(Record::FailedSummary(error.message))?;
                 return Ok(());
             }
             Err(halt) => return Err(halt),

@@ -125,6 +125,7 @@ impl RunProgress {
             Record::Reminder(_) => return,
             Record::Overflow(overflow) => return self.apply_overflow(overflow),
             Record::Summary(summary) => return self.apply_summary(summary),
+            Record::FailedSummary(_) => return self.apply_failed_summary(),
             Record::Compaction(_) => return self.apply_compaction(),
             Record::Reply(replied) => self.apply_reply(replied),
             Record::Direct(direct) => self.open(std::slice::from_ref(&direct.call), &direct.builds),
@@ -182,12 +183,6 @@ impl RunProgress {
     /// Notes what hooks decided. The driver does this itself for hooks that left no record.
     pub(super) fn note_verdict(&mut self, point: HookPoint, verdict: HookVerdict) {
         self.verdicts.insert(point, verdict);
-    }
-
-    /// Notes that a request for a summary failed. That leaves no record, so a resumed run asks again.
-    pub(super) fn note_failed_summary(&mut self) {
-        self.has_failed_summary = true;
-        self.forget_passed_request();
     }
 
     pub(super) fn verdict(&self, point: HookPoint) -> Option<&HookVerdict> {
@@ -253,6 +248,11 @@ impl RunProgress {
             .tokens
             .saturating_add(usage.input_tokens)
             .saturating_add(usage.output_tokens);
+    }
+
+    fn apply_failed_summary(&mut self) {
+        self.has_failed_summary = true;
+        self.forget_passed_request();
     }
 
     fn apply_overflow(&mut self, overflow: &Overflow) {

@@ -67,6 +67,7 @@ impl RecordReader {
                 bytes: overflow.bytes,
                 message: overflow.message,
             }),
+            stored::Record::FailedSummary(message) => Record::FailedSummary(message),
             stored::Record::Summary(summary) => Record::Summary(Summary {
                 reply: reply(summary.reply),
                 ms: summary.ms,

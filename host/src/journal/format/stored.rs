@@ -26,6 +26,7 @@ pub(super) enum Record {
     Reminder(String),
     Overflow(Overflow),
     Summary(Summary),
+    FailedSummary(String),
     Compaction(Box<Compaction>),
     Hooks(Box<Hooks>),
     /// The id of the call that has the effect.
@@ -52,6 +53,7 @@ pub(super) const KINDS: &[&str] = &[
     "reminder",
     "overflow",
     "summary",
+    "failed_summary",
     "compaction",
     "hooks",
     "effect",

@@ -36,6 +36,7 @@ impl Record {
                 bytes: overflow.bytes,
                 message: overflow.message.clone(),
             }),
+            Self::FailedSummary(message) => stored::Record::FailedSummary(message.clone()),
             Self::Summary(summary) => stored::Record::Summary(stored::Summary {
                 reply: reply(&summary.reply),
                 ms: summary.ms,

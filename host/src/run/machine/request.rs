@@ -47,7 +47,7 @@ pub(super) fn next(run: &RunProgress, inputs: &Inputs<'_>) -> Action {
         let room = room(run, inputs, draft.scale.bytes(compact_at));
         let goes_on_compacting = run.is_compacting && !run.has_failed_summary;
         match plan(&draft.messages, room, goes_on_compacting) {
-            // The fault may pass, so this is not journalled, and the next request asks again.
+            // The fault may pass, so no compaction is stored, and the next request asks again.
             Some(Plan::Summarise(_)) if run.has_failed_summary => {
                 shortened = Some(without_oldest(&draft.messages, room));
             }

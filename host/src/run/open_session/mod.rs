@@ -205,12 +205,6 @@ impl OpenSession {
         }
     }
 
-    pub(super) fn note_failed_summary(&self) {
-        if let Some(progress) = &mut self.0.memory.lock().progress {
-            progress.note_failed_summary();
-        }
-    }
-
     /// Adds a record that nothing has yet been done about, to be saved with the next write.
     pub fn stage(&self, record: Record) -> Result<()> {
         let mut memory = self.0.memory.lock();
