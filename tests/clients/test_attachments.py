@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import json
+import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -159,15 +160,15 @@ def with_servers(folder, more=""):
     return Toolcell(agent, folder)
 
 
-def call_over_mcp(command, tool, args=None):
+def call_over_mcp(command, tool, args=None, patience=PATIENCE):
     """What the official client gets from one call."""
 
     async def call():
-        server = StdioServerParameters(command=command[0], args=command[1:])
+        server = StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ))
         async with Client(server) as client:
             return await client.call_tool(tool, args)
 
-    return asyncio.run(asyncio.wait_for(call(), PATIENCE))
+    return asyncio.run(asyncio.wait_for(call(), patience))
 
 
 def tiny_image(command):
@@ -254,7 +255,8 @@ def test_toolcells_own_server_keeps_what_is_beside_a_picture(blocks, tmp_path):
     assert structured.structured_content == {"total": 1}
 
     code = "print('taken')\nget_tiny_image()"
-    *pictures, rest = call_over_mcp(command, "run_python", {"code": code}).content
+    # With an empty cache, the first script has to make the Python interpreter.
+    *pictures, rest = call_over_mcp(command, "run_python", {"code": code}, patience=900).content
     assert pictures == blocks
     assert json.loads(rest.text)["printed"] == "taken\n"
 
