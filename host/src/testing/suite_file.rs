@@ -107,23 +107,28 @@ impl SuiteFile {
         Ok(plugins)
     }
 
+    /// Adds to an error this file's path, and what it concerns in the case.
+    fn blame(&self, error: Error, what: &str, case: &Case) -> Error {
+        error
+            .within(format_args!("{what} {:?}", case.name))
+            .at(Some(self.document.path.display().to_string()))
+    }
+
     pub async fn run_agent_case(&self, case: &Case, agent: &TestedAgent) -> Result<TestOutcome> {
         let started = Instant::now();
-        let failure = agent.run(case).await.map_err(|error| {
-            error
-                .within(format_args!("test {:?}", case.name))
-                .at(Some(self.document.path.display().to_string()))
-        })?;
+        let failure = agent
+            .run(case)
+            .await
+            .map_err(|error| self.blame(error, "test", case))?;
         Ok(self.outcome(case, failure, started))
     }
 
     pub async fn run_case(&self, case: &Case, harness: &mut Harness) -> Result<TestOutcome> {
         let started = Instant::now();
-        let outcome = case.run(harness).await.map_err(|error| {
-            error
-                .within(format_args!("the state of test {:?}", case.name))
-                .at(Some(self.document.path.display().to_string()))
-        })?;
+        let outcome = case
+            .run(harness)
+            .await
+            .map_err(|error| self.blame(error, "the state of test", case))?;
         let failure = match &outcome.last_call {
             Some(call) if !outcome.faults.is_empty() => {
                 Some(describe_failure(call, &outcome.faults))
