@@ -14,10 +14,8 @@ from process import Failure, Process
 from report import table
 from rounds import cell, in_turn, ratio, show
 from served import Client, Host, serve
-from trial import MESSAGE, SETTLE_S, Trial, count_in
+from trial import MESSAGE, SETTLE_S, TURNS, Trial, count_in
 
-TURNS = 9
-"""Turns 2 to 10 are timed, since the first pays for starting up."""
 CALLS = 2000
 
 

@@ -11,9 +11,8 @@ from pathlib import Path
 from contenders import Contender
 from model import Json
 from process import Failure
-from trial import Trial
+from trial import TURNS, Trial
 
-TURNS = 9
 COMMITS = 3
 """Toolcell's, in a turn: the message, the call with its write, and the reply."""
 PAGES = bytes(3 * 4096)

@@ -16,6 +16,8 @@ from model import REPLY, Model
 from process import Exit, Failure, Process
 
 MESSAGE = "Add an apple to my cart."
+TURNS = 9
+"""Turns 2 to 10 are timed, since the first pays for starting up."""
 SETTLE_S = 0.01
 """How long after a reply the CPU clock is read, so that what follows the reply is counted."""
 

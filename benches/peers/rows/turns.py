@@ -3,7 +3,7 @@
 import floor
 from plan import Plan
 from report import OURS, OURS_IN_PYTHON, Panel, Samples, Section, medians, spreads, times_less
-from trial import Trial
+from trial import TURNS, Trial
 
 BARE_COMMITS = f"{floor.COMMITS} bare `fsync`s"
 BARE_REQUESTS = "2 bare requests"
@@ -18,7 +18,7 @@ def measure(plan: Plan) -> Section:
             with trial.chat("s") as chat:
                 # The first turn pays for starting up.
                 chat.timed(1)
-                cpu_ms, replies = chat.timed(floor.TURNS)
+                cpu_ms, replies = chat.timed(TURNS)
             trial.check_sent_history("s")
             if not cpu[contender.name]:
                 trial.check_stored("s")
