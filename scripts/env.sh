@@ -70,6 +70,11 @@ need_binary() {
   export TOOLCELL
 }
 
+# Gives every check the same cache, apart from the developer's own, so that each plugin is compiled once.
+share_toolcell_cache() {
+  export TOOLCELL_CACHE=${TOOLCELL_CACHE:-$dev_cache/cache}
+}
+
 # Fails unless each of these folders has its built plugin.
 need_guests() {
   local plugin_folder
