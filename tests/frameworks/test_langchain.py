@@ -239,15 +239,21 @@ def test_an_async_node_asks_only_once_its_other_calls_have_ended(make, model):
     assert seen == [(first, []), (second, [first])]
 
 
-def test_a_plain_answer_does_not_approve_a_call_that_was_never_shown(agent, model):
-    graph = create_agent(
-        chat_model(model), tools(agent), checkpointer=InMemorySaver(), interrupt_before=["tools"]
-    )
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+@pytest.mark.parametrize("loop_type", [LangChain, LangGraph])
+def test_a_plain_answer_does_not_approve_a_call_that_was_never_shown(
+    loop_type, durability, agent, model
+):
+    graph = loop_type(agent, model).graph
     agent.session("s1").call(*APPLE)
-    graph.invoke(asking([remove("apple")]), S1)
-    [question] = graph.invoke(Command(resume=True), S1)["__interrupt__"]
+    graph.invoke(asking([remove("apple")]), S1, interrupt_before=["tools"])
+    [question] = graph.invoke(Command(resume=True), S1, durability=durability)["__interrupt__"]
     assert question.value["tool"] == "remove_item"
+    # The checkpoint still holds that `True`, however often the graph goes on.
+    for _ in range(2):
+        assert graph.invoke(None, S1, durability=durability).get("__interrupt__") == [question]
     assert agent.session("s1").get("cart") == {"apple": 1}
+    assert told(graph.invoke(Command(resume={question.id: True}), S1)) == ["{}"]
 
 
 def test_the_answer_to_the_nodes_own_question_is_not_an_approval(agent, model):

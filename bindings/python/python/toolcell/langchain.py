@@ -36,7 +36,13 @@ with importing("langchain"):
     from langchain_core.tools import BaseTool, ToolException
 
     # LangGraph has no public way to read the answer to an interrupt by its id. See `_Call.ask`.
-    from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP, CONFIG_KEY_SCRATCHPAD, PUSH
+    from langgraph._internal._constants import (
+        CONFIG_KEY_RESUME_MAP,
+        CONFIG_KEY_SCRATCHPAD,
+        CONFIG_KEY_SEND,
+        PUSH,
+        RESUME,
+    )
     from langgraph.constants import CONFIG_KEY_CHECKPOINTER
     from langgraph.errors import GraphInterrupt
     from langgraph.prebuilt import ToolRuntime
@@ -213,7 +219,9 @@ class _Call:
             return Answer.parse(answers[interrupt_id])
 
         # An answer without an id cannot be for a question that is only now being asked.
-        if waiting.repeated and not answers:
+        if not waiting.repeated:
+            _use_up_earlier_answer(configurable)
+        elif not answers:
             answer = self._answer_without_id(pending, configurable[CONFIG_KEY_SCRATCHPAD])
             if answer is not None:
                 return Answer.parse(answer)
@@ -223,7 +231,7 @@ class _Call:
         """Takes the value of `Command(resume=value)`, if there is one and it is for this call."""
         if scratchpad.get_null_resume(False) is None:
             return None
-        # `resume` holds the answers to the node's own `interrupt()`s.
+        # `resume` holds the answers that the node has used for something else.
         if self._is_only_question(pending) and not scratchpad.resume:
             return scratchpad.get_null_resume(True)
         _log.warning(
@@ -245,6 +253,18 @@ class _Call:
         in_create_agent = metadata.get("ls_integration") == "langchain_create_agent"
         has_own_node = in_create_agent and PUSH in metadata.get("langgraph_triggers", ())
         return has_own_node or len(self.message.tool_calls) == 1
+
+
+def _use_up_earlier_answer(configurable: Mapping[str, Any]) -> None:
+    """Records, as `interrupt()` does, that the node has used an answer that came without an id.
+
+    The checkpoint keeps such an answer, and offers it again each time the graph goes on, even with
+    no input. Without this record it would then pass for the answer to a later question.
+    """
+    scratchpad = configurable[CONFIG_KEY_SCRATCHPAD]
+    answer = scratchpad.get_null_resume(False)
+    if answer is not None and not scratchpad.resume:
+        configurable[CONFIG_KEY_SEND]([(RESUME, [answer])])
 
 
 def _runtime_by_hand(call_id: str | None) -> _Runtime:
