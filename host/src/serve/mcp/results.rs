@@ -27,59 +27,59 @@ pub(super) fn of_call(tool: &ToolInfo, call: &Call, dialect: Dialect) -> Result<
             Err(error) => failure(format!("the result is not MCP content: {error}")),
         });
     }
-    if let Some(result) = of_blocks(tool, call, &value, dialect) {
+    let as_text = || CallToolResult::success(vec![ContentBlock::text(value.to_text())]);
+    // JSON may hold a number that no float can, and then only its text can be given.
+    let Ok(parsed) = value.to::<Value>() else {
+        return Ok(as_text());
+    };
+
+    // A result is handed on as the blocks that it has, if they hold attachments or are an MCP server's own.
+    let given = parsed.get("structuredContent");
+    let is_a_servers_own = tool.mcp.is_some() && given.is_some();
+    if (!call.attachments.is_empty() || is_a_servers_own)
+        && let Some(blocks) = blocks_in(&parsed)
+    {
+        // A client checks the structured content against the output schema. An MCP server's schema
+        // describes the `structuredContent` that it gave, and any other tool's describes its whole result.
+        let structured = if spec.output_schema.is_some() && tool.mcp.is_none() {
+            Some(parsed)
+        } else {
+            given.cloned()
+        };
+        let mut result = CallToolResult::success(blocks);
+        result.structured_content = structured.map(|all| wrapped_if_need_be(spec, all, dialect));
         return Ok(result);
     }
-    let mut result = CallToolResult::success(vec![ContentBlock::text(value.to_text())]);
-    result.structured_content = structured_content(spec, &value, dialect);
+
+    let mut result = as_text();
+    if parsed.is_object() || spec.output_schema.is_some() {
+        result.structured_content = Some(wrapped_if_need_be(spec, parsed, dialect));
+    }
     Ok(result)
 }
 
-/// Hands a result on as the blocks that it has, if they hold attachments or are an MCP server's own.
-fn of_blocks(
-    tool: &ToolInfo,
-    call: &Call,
-    value: &Json,
-    dialect: Dialect,
-) -> Option<CallToolResult> {
-    if call.attachments.is_empty() && tool.mcp.is_none() {
-        return None;
-    }
-    let (blocks, mut other_members) = match value.to().ok()? {
-        Value::Object(mut members) => (members.shift_remove("content")?, members),
-        list => (list, Map::new()),
+/// The blocks of a result that is a list of them, or that has one as its `content`.
+/// Members that MCP has no place for follow as a block of text.
+fn blocks_in(result: &Value) -> Option<Vec<ContentBlock>> {
+    let Value::Object(members) = result else {
+        return Vec::deserialize(result).ok();
     };
-    let given = other_members.shift_remove("structuredContent");
-    if call.attachments.is_empty() && given.is_none() {
-        return None;
-    }
+    let mut blocks: Vec<ContentBlock> = Vec::deserialize(members.get("content")?).ok()?;
 
-    let mut blocks: Vec<ContentBlock> = Vec::deserialize(blocks).ok()?;
+    let mut other_members = Map::new();
+    for (name, member) in members {
+        if name != "content" && name != "structuredContent" {
+            other_members.insert(name.clone(), member.clone());
+        }
+    }
     if !other_members.is_empty() {
         blocks.push(ContentBlock::text(Value::Object(other_members).to_string()));
     }
-    let mut result = CallToolResult::success(blocks);
-    // A client checks the structured content against the output schema. An MCP server's schema
-    // describes the `structuredContent` that it gave, and any other tool's describes its whole result.
-    result.structured_content = if tool.spec.output_schema.is_some() && tool.mcp.is_none() {
-        structured_content(&tool.spec, value, dialect)
-    } else {
-        given.map(|given| wrapped_if_need_be(&tool.spec, given, dialect))
-    };
-    Some(result)
+    Some(blocks)
 }
 
 pub(super) fn failure(message: impl Into<String>) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(message)])
-}
-
-/// A result is also given as structured content if it is an object, or if its tool has an output schema.
-fn structured_content(spec: &ToolSpec, value: &Json, dialect: Dialect) -> Option<Value> {
-    let value: Value = value.to().ok()?;
-    if !value.is_object() && spec.output_schema.is_none() {
-        return None;
-    }
-    Some(wrapped_if_need_be(spec, value, dialect))
 }
 
 fn wrapped_if_need_be(spec: &ToolSpec, value: Value, dialect: Dialect) -> Value {
