@@ -25,6 +25,7 @@ mod fetches;
 mod folders;
 mod formats;
 mod history;
+mod hooked_approvals;
 mod hooks;
 mod idempotency;
 mod init;
