@@ -101,6 +101,23 @@ async fn an_error_has_the_help_that_a_client_can_follow() {
 }
 
 #[tokio::test]
+async fn a_suggested_name_is_not_mistaken_for_a_command() {
+    let required = toolcell::ContextRule::required();
+    let agent = obedient().context("state code", required).build();
+    let client = Client::of_embedded_server(toolcell::Server::new(agent.await.unwrap())).await;
+    let runs = "/v1/sessions/s/runs";
+
+    let misspelt = json!({"message": "[]", "context": {"state cod": "CA"}});
+    let error = client.post(runs, misspelt).await.body["error"].take();
+    assert_eq!(error["help"], "did you mean `state code`?");
+
+    // This help names the flag `--context`.
+    let error = client.post(runs, json!({"message": "[]"})).await.body["error"].take();
+    assert_has(&error["message"], "`state code` is required");
+    assert_eq!(error.get("help"), None);
+}
+
+#[tokio::test]
 async fn sessions_and_their_state_are_managed() {
     let project = Project::probe("[state.session.log]\nreducer = 'append'");
     let (_server, client) = Client::of_new_server(&project, &[]);

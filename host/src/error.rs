@@ -51,6 +51,8 @@ pub struct Error {
     place: Option<String>,
     /// What the user can do about the error.
     help: Option<String>,
+    /// Whether the help names a command, a flag or an item of this library.
+    has_local_help: bool,
     is_too_long: bool,
     /// Whether a model's server refused what a request holds, so that one with less might pass.
     is_refusal: bool,
@@ -65,6 +67,7 @@ impl Error {
             setting: Vec::new(),
             place: None,
             help: None,
+            has_local_help: false,
             is_too_long: false,
             is_refusal: false,
         }
@@ -88,6 +91,7 @@ impl Error {
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self.has_local_help = false;
         self
     }
 
@@ -104,6 +108,27 @@ impl Error {
     /// What the user can do about it, if the error says.
     pub fn help_text(&self) -> Option<&str> {
         self.help.as_deref()
+    }
+
+    /// The help, unless only a server's operator or a user of another front end could follow it.
+    #[doc(hidden)]
+    pub fn help_for_a_client(&self) -> Option<&str> {
+        let is_for_the_operator = matches!(
+            self.kind,
+            ErrorKind::Config | ErrorKind::Plugin | ErrorKind::Build | ErrorKind::Store
+        );
+        if is_for_the_operator || self.has_local_help {
+            return None;
+        }
+        self.help_text()
+    }
+
+    /// Adds help that names a command, a flag or an item of this library, which a server's client lacks.
+    pub(crate) fn local_help(self, help: impl Into<String>) -> Self {
+        Self {
+            has_local_help: true,
+            ..self.help(help)
+        }
     }
 
     pub(crate) fn config(message: impl Into<String>) -> Self {

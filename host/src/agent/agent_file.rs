@@ -57,7 +57,7 @@ impl AgentFile {
         if !is_tool_name(name) {
             return Err(
                 Error::invalid(format!("{name:?} cannot be a plugin's name"))
-                    .help("give one of letters, digits, `_` and `-` with `--name`"),
+                    .local_help("give one of letters, digits, `_` and `-` with `--name`"),
             );
         }
         let current: Settings = self.document().parse()?;
@@ -108,7 +108,7 @@ impl AgentFile {
         if address.is_none() && !current.mcp.contains_key(name) {
             let message = format!("the agent has no MCP server `{name}` to pin");
             return Err(Error::new(ErrorKind::NotFound, message)
-                .help("to add one, give its URL, or its command after `--`"));
+                .local_help("to add one, give its URL, or its command after `--`"));
         }
         // The file is edited only once the server has answered.
         let mut edited = Self {

@@ -40,7 +40,7 @@ impl Session {
             let id = excerpt(id, 80);
             let message = format!("session `{}` has no attachment `{id}`", self.id);
             return Err(Error::new(ErrorKind::NotFound, message)
-                .help("`toolcell session show` gives each attachment's id"));
+                .local_help("`toolcell session show` gives each attachment's id"));
         };
         Ok(blocking(move || Attachment::from_base64(&base64)).await)
     }
@@ -89,9 +89,8 @@ fn check_sendable(attachment: &Attachment, model: &dyn Model) -> Result<()> {
         return Err(Error::invalid(why));
     }
     if attachment.data.is_none() {
-        return Err(
-            Error::invalid("its bytes are not at hand").help("get them with `Session::attachment`")
-        );
+        return Err(Error::invalid("its bytes are not at hand")
+            .local_help("get them with `Session::attachment`"));
     }
     model.check_attachment(attachment)
 }

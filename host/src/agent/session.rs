@@ -147,7 +147,9 @@ impl Session {
             if given.len() > MAX_GIVEN_KEYS || self.given_bytes > MAX_GIVEN_BYTES {
                 let message =
                     "the run's context and state are over the limit of 100,000 keys or 16 MiB";
-                return Err(Error::invalid(message).help("store the data with `state import`"));
+                return Err(
+                    Error::invalid(message).local_help("store the data with `state import`")
+                );
             }
         }
         Ok(())
@@ -173,7 +175,7 @@ impl Session {
         if let Some(call) = run.pending.first() {
             let message = format!("the run waits for approval of a call of `{}`", call.tool);
             let help = format!("continue it with `Input::approve({:?})`", call.id);
-            return Err(Error::new(ErrorKind::Run, message).help(help));
+            return Err(Error::new(ErrorKind::Run, message).local_help(help));
         }
         let output = run.output.unwrap_or_else(Json::null);
         output.to().map_err(|error| {
@@ -251,9 +253,8 @@ impl Session {
         let outcome = async {
             if self.exists().await? {
                 let message = format!("session `{}` already exists", self.id);
-                return Err(
-                    Error::new(ErrorKind::Conflict, message).help("choose another id with `--as`")
-                );
+                return Err(Error::new(ErrorKind::Conflict, message)
+                    .local_help("choose another id with `--as`"));
             }
             store.append(head, batch, vec![lock.clone()]).await?;
             Ok(())
@@ -309,7 +310,7 @@ impl Session {
         let Some(head) = self.agent.store().head(&self.id).await? else {
             let message = format!("agent `{}` has no session `{}`", self.agent.name(), self.id);
             return Err(Error::new(ErrorKind::NotFound, message)
-                .help("`toolcell session list` shows the ones that it has"));
+                .local_help("`toolcell session list` shows the ones that it has"));
         };
         if let Some(user) = &self.user {
             check_user(&head, Some(user))?;
@@ -358,7 +359,7 @@ fn state_value(key: &str, value: &(impl Serialize + ?Sized)) -> Result<Values> {
         return Err(Error::invalid(format!(
             "a run cannot be given `{key}`: only `run` and `session` keys"
         ))
-        .help("store other keys with `state set`"));
+        .local_help("store other keys with `state set`"));
     }
     Ok(Values::from([(key, Json::new(value)?)]))
 }

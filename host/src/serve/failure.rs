@@ -11,9 +11,6 @@ const MAX_QUOTED_BYTES: usize = 300;
 /// The most that is read of one of axum's own error messages.
 const MAX_PLAIN_ERROR_BYTES: usize = 1 << 20;
 
-/// Help that has one of these names a command, a flag or an item of the Rust library.
-const COMMAND_MARKS: [&str; 4] = ["`toolcell ", "`state ", "`--", "::"];
-
 pub(super) struct Failure {
     status: StatusCode,
     kind: Box<Value>,
@@ -84,20 +81,9 @@ impl From<Error> for Failure {
             status: status_for(error.kind()),
             kind: Box::new(json!(error.kind())),
             message: error.message().to_owned(),
-            help: help_for_a_client(&error).map(str::to_owned),
+            help: error.help_for_a_client().map(str::to_owned),
         }
     }
-}
-
-/// The error's help, unless only the server's operator or a user of another front end could follow it.
-fn help_for_a_client(error: &Error) -> Option<&str> {
-    let is_for_the_operator = matches!(
-        error.kind(),
-        ErrorKind::Config | ErrorKind::Plugin | ErrorKind::Build | ErrorKind::Store
-    );
-    let help = error.help_text()?;
-    let names_a_command = COMMAND_MARKS.iter().any(|mark| help.contains(mark));
-    (!is_for_the_operator && !names_a_command).then_some(help)
 }
 
 fn status_for(kind: ErrorKind) -> StatusCode {

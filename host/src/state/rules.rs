@@ -239,7 +239,7 @@ impl Rules {
                 let name = key.name();
                 let message = format!("the context value `{name}` is required");
                 let help = format!("give it with the run, as in `--context {name}=VALUE`");
-                return Err(Error::invalid(message).help(help));
+                return Err(Error::invalid(message).local_help(help));
             }
         }
         Ok(())

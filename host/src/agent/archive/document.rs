@@ -140,7 +140,7 @@ fn check_label(text: &str) -> Result<()> {
             Err(Error::invalid(message).help("upgrade Toolcell"))
         }
         _ => Err(Error::invalid("this is not a Toolcell session export")
-            .help("make one with `toolcell session export`")),
+            .local_help("make one with `toolcell session export`")),
     }
 }
 

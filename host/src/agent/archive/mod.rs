@@ -49,7 +49,7 @@ impl Session {
         let Some(length) = length_through(&records, last_run) else {
             let message = format!("session `{}` has no run `{last_run}`", self.id);
             return Err(Error::new(ErrorKind::NotFound, message)
-                .help("`toolcell session show` gives each run's id"));
+                .local_help("`toolcell session show` gives each run's id"));
         };
         texts.truncate(length);
         records.truncate(length);

@@ -102,7 +102,7 @@ fn read_members(text: &str) -> Result<Vec<Member<'_>>> {
     if !text.trim_start().starts_with('{') {
         let message = "the import is not a JSON object, since it does not start with `{`";
         return Err(Error::invalid(message)
-            .help(r#"write it as {"app:key": VALUE, …}, as `state export` does"#));
+            .local_help(r#"write it as {"app:key": VALUE, …}, as `state export` does"#));
     }
     let not_json = |error| Error::invalid(format!("the import is not JSON: {error}"));
     let mut reader = serde_json::Deserializer::from_str(text);

@@ -166,5 +166,5 @@ fn check_scope(owner: &Owner, scope: Scope, name: &str) -> Result<()> {
         let other = if owner.user.is_some() { "user" } else { "app" };
         help += &format!(", or write `{other}:{name}` for the {other}'s key");
     }
-    Err(Error::invalid(format!("a `{scope}` key needs a {scope}")).help(help))
+    Err(Error::invalid(format!("a `{scope}` key needs a {scope}")).local_help(help))
 }

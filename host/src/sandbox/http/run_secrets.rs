@@ -53,7 +53,7 @@ impl RunSecrets {
         let message = format!(
             "the run began with the secret `{name}`, which is never stored, so it must be given again"
         );
-        Err(Error::invalid(message).help(format!("add `--secret {name}=VARIABLE`")))
+        Err(Error::invalid(message).local_help(format!("add `--secret {name}=VARIABLE`")))
     }
 }
 
