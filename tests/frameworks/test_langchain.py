@@ -147,27 +147,13 @@ def test_options_read_the_graphs_context_which_callbacks_do_not_see(make, model)
 
 
 @pytest.mark.parametrize("loop_type", [LangChain, LangGraph])
-@pytest.mark.parametrize(("answer", "left"), [(True, {}), (False, {"apple": 1})])
-def test_a_lone_question_takes_a_plain_answer(loop_type, agent, model, answer, left):
+def test_a_plain_answer_approves_nothing_and_says_what_to_send(loop_type, agent, model, caplog):
     graph = loop_type(agent, model).graph
-    graph.invoke(asking([APPLE], [remove("apple")]), S1)
-    assert "__interrupt__" not in graph.invoke(Command(resume=answer), S1)
-    assert agent.session("s1").get("cart") == left
-
-
-def test_create_agent_takes_a_plain_answer_beside_other_calls(agent, model):
-    graph = LangChain(agent, model).graph
-    graph.invoke(asking([APPLE, remove("apple")]), S1)
-    assert told(graph.invoke(Command(resume=True), S1))[-1] == "{}"
-
-
-def test_a_plain_answer_that_could_be_for_another_call_approves_nothing(agent, model, caplog):
-    graph = LangGraph(agent, model).graph
-    first = graph.invoke(asking([APPLE], [remove("pear"), remove("apple")]), S1)
-    again = graph.invoke(Command(resume=True), S1)
-    assert again["__interrupt__"] == first["__interrupt__"]
+    [question] = graph.invoke(asking([APPLE], [remove("apple")]), S1)["__interrupt__"]
+    assert graph.invoke(Command(resume=True), S1)["__interrupt__"] == [question]
     assert "resume={interrupt.id: answer}" in caplog.text
     assert agent.session("s1").get("cart") == {"apple": 1}
+    assert told(graph.invoke(Command(resume={question.id: True}), S1))[-1] == "{}"
 
 
 def test_an_approval_does_not_answer_the_nodes_own_question(agent, model):
@@ -181,7 +167,9 @@ def test_an_approval_does_not_answer_the_nodes_own_question(agent, model):
 
     graph = graph_of(model, offered, node).compile(checkpointer=InMemorySaver())
     graph.invoke(asking([remove("apple")]), S1)
-    assert graph.invoke(Command(resume=True), S1)["__interrupt__"][0].value == "Anything else?"
+    [question] = graph.invoke(Command(resume=True), S1)["__interrupt__"]
+    [own] = graph.invoke(Command(resume={question.id: True}), S1)["__interrupt__"]
+    assert own.value == "Anything else?"
     graph.invoke(Command(resume="No, thanks."), S1)
     assert heard == ["No, thanks."]
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 from weakref import WeakValueDictionary
 
-from . import Agent, CallOutcome, Pending, ToolInfo
+from . import Agent, CallOutcome, ToolInfo
 from ._adapters import (
     NOBODY_TO_ASK,
     Answer,
@@ -36,13 +36,7 @@ with importing("langchain"):
     from langchain_core.tools import BaseTool, ToolException
 
     # LangGraph has no public way to read the answer to an interrupt by its id. See `_Call.ask`.
-    from langgraph._internal._constants import (
-        CONFIG_KEY_RESUME_MAP,
-        CONFIG_KEY_SCRATCHPAD,
-        CONFIG_KEY_SEND,
-        PUSH,
-        RESUME,
-    )
+    from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP, CONFIG_KEY_SCRATCHPAD
     from langgraph.constants import CONFIG_KEY_CHECKPOINTER
     from langgraph.errors import GraphInterrupt
     from langgraph.prebuilt import ToolRuntime
@@ -160,7 +154,7 @@ class _Tool(BaseTool):
         message = _message_that_called(messages, runtime.tool_call_id)
         lasting_id = _lasting_id(runtime, message)
         request = Request(session, self.name, args, lasting_id or new_id(), _run_id(messages))
-        return _Call(request, runtime, message, can_resume=lasting_id is not None)
+        return _Call(request, runtime, can_resume=lasting_id is not None)
 
 
 class _NodeCalls:
@@ -196,7 +190,6 @@ class _Call:
 
     request: Request
     runtime: _Runtime
-    message: AIMessage | None
     can_resume: bool
 
     def ask(self, waiting: CallOutcome) -> Answer:
@@ -205,6 +198,9 @@ class _Call:
         LangGraph's `interrupt()` pairs answers with questions by their order within a node. The
         calls of a `ToolNode` run in no fixed order, and a finished one does not ask again, so that
         would let one call's approval go to another. Here each question has an id of its own.
+
+        An answer without an id never counts. The checkpoint keeps such an answer and offers it each
+        time the graph goes on, so it may be older than the question.
         """
         configurable = self.runtime.config.get("configurable", {})
         if not self.can_resume or not configurable.get(CONFIG_KEY_CHECKPOINTER):
@@ -215,56 +211,19 @@ class _Call:
         # LangGraph knows an interrupt's id by its form, which is 32 hexadecimal digits.
         interrupt_id = digest((self.request.tool, question))
         answers = configurable.get(CONFIG_KEY_RESUME_MAP) or {}
+        scratchpad = configurable[CONFIG_KEY_SCRATCHPAD]
         if interrupt_id in answers:
+            # An ignored answer without an id must not pass to the node's own `interrupt()`.
+            scratchpad.get_null_resume(True)
             return Answer.parse(answers[interrupt_id])
 
-        # An answer without an id cannot be for a question that is only now being asked.
-        if not waiting.repeated:
-            _use_up_earlier_answer(configurable)
-        elif not answers:
-            answer = self._answer_without_id(pending, configurable[CONFIG_KEY_SCRATCHPAD])
-            if answer is not None:
-                return Answer.parse(answer)
+        if waiting.repeated and not answers and scratchpad.get_null_resume(False) is not None:
+            _log.warning(
+                "an answer without an id may be meant for another question, so `%s` is still "
+                "waiting; resume with Command(resume={interrupt.id: answer})",
+                pending.tool,
+            )
         raise GraphInterrupt([Interrupt(question, id=interrupt_id)])
-
-    def _answer_without_id(self, pending: Pending, scratchpad: Any) -> object:
-        """Takes the value of `Command(resume=value)`, if there is one and it is for this call."""
-        if scratchpad.get_null_resume(False) is None:
-            return None
-        # `resume` holds the answers that the node has used for something else.
-        if self._is_only_question(pending) and not scratchpad.resume:
-            return scratchpad.get_null_resume(True)
-        _log.warning(
-            "an answer without an id may be meant for another question, so `%s` is still waiting; "
-            "resume with Command(resume={interrupt.id: answer})",
-            pending.tool,
-        )
-        return None
-
-    def _is_only_question(self, pending: Pending) -> bool:
-        """Whether no other call in this node, and no earlier question of this call, has asked."""
-        if pending.id != self.request.id or self.message is None:
-            return False
-        metadata = self.runtime.config.get("metadata", {})
-        # A subgraph keeps getting the answer that its parent was given for an earlier question.
-        if "|" in metadata.get("langgraph_checkpoint_ns", ""):
-            return False
-        # `create_agent` gives each call a node of its own.
-        in_create_agent = metadata.get("ls_integration") == "langchain_create_agent"
-        has_own_node = in_create_agent and PUSH in metadata.get("langgraph_triggers", ())
-        return has_own_node or len(self.message.tool_calls) == 1
-
-
-def _use_up_earlier_answer(configurable: Mapping[str, Any]) -> None:
-    """Records, as `interrupt()` does, that the node has used an answer that came without an id.
-
-    The checkpoint keeps such an answer, and offers it again each time the graph goes on, even with
-    no input. Without this record it would then pass for the answer to a later question.
-    """
-    scratchpad = configurable[CONFIG_KEY_SCRATCHPAD]
-    answer = scratchpad.get_null_resume(False)
-    if answer is not None and not scratchpad.resume:
-        configurable[CONFIG_KEY_SEND]([(RESUME, [answer])])
 
 
 def _runtime_by_hand(call_id: str | None) -> _Runtime:
