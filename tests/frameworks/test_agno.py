@@ -71,6 +71,29 @@ def test_a_confirmed_run_that_is_continued_twice_makes_its_call_once(agent, mode
         assert json.loads(run.content)[-1] == '{"apple":2}'
 
 
+@pytest.mark.parametrize("next_call", [("view_cart", {}), remove("pear")])
+@pytest.mark.parametrize("method", ["continue_run", "acontinue_run"])
+def test_a_confirmation_sent_again_after_its_id_was_reused_makes_no_second_call(
+    agent, model, method, next_call
+):
+    assistant = Agno(agent, model).assistant
+    assistant.db = InMemoryDb()
+    one = ("remove_item", {"item": "apple", "quantity": 1})
+    paused = assistant.run(plan([APPLE] * 3, [one], [next_call]), session_id="s1")
+    paused.active_requirements[0].confirm()
+    for _ in range(2):
+        again = copy.deepcopy(paused)
+        if next_call[0] == "view_cart":
+            run = getattr(assistant, method)(again)
+        else:
+            run = getattr(assistant, method)(
+                run_id=again.run_id, requirements=again.requirements, session_id="s1"
+            )
+        if method == "acontinue_run":
+            wait(run)
+        assert agent.session("s1").get("cart") == {"apple": 2}
+
+
 def test_an_async_run_that_crashed_after_its_confirmed_call_does_not_repeat_it(
     agent, model, tmp_path
 ):

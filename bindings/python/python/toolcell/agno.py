@@ -298,15 +298,27 @@ async def _paused_messages(
 
 
 def _message_that_called(messages: list[Message], fc: FunctionCall) -> Message | None:
-    for message in reversed(messages):
-        if message.role == "assistant" and _as_sent(message, fc):
-            return message
-    return None
+    """Gives the latest message that made a call with this id and tool, if there is one."""
+    callers = [each for each in reversed(messages) if _as_sent(each, fc)]
+    if fc.function.requires_confirmation:
+        # A confirmation may be sent again after the run has gone on, and the model has reused the
+        # call's id. Only the arguments then tell which call it was for.
+        for message in callers:
+            args = _with_words_restored(fc.arguments or {}, message, fc)
+            if not message.from_history and args == _arguments_of(_as_sent(message, fc)):
+                return message
+    return next(iter(callers), None)
 
 
 def _as_sent(message: Message, fc: FunctionCall) -> dict[str, Any]:
     """Gives the call as the model sent it, or nothing if this message did not make it."""
-    return next((each for each in message.tool_calls or [] if each.get("id") == fc.call_id), {})
+    if message.role != "assistant":
+        return {}
+    for call in message.tool_calls or []:
+        name = call.get("function", {}).get("name")
+        if call.get("id") == fc.call_id and name == fc.function.name:
+            return call
+    return {}
 
 
 def _arguments_of(call: dict[str, Any]) -> dict[str, Any]:
