@@ -199,3 +199,37 @@ cart";
 A person changed the arguments of `add_item` from {"item":"cake","quantity":9} to {"item":"cake","quantity":1}"#;
     assert_eq!(session.run(rejection).await.unwrap().text(), expected);
 }
+
+#[test]
+fn a_script_goes_on_with_the_functions_that_it_was_written_for() {
+    let bank = |signature: &str| {
+        format!(
+            "from toolcell import tool
+@tool
+def confirm() -> None: ...
+@tool
+def {signature} -> str:
+    return f'{{source}} pays {{target}}'"
+        )
+    };
+    for edited in [
+        "transfer(target: str, source: str)",
+        "pay(source: str, target: str)",
+    ] {
+        let project = shop_project(
+            "[code]\n[plugins.bank]\npath = 'bank.py'\napprove = ['confirm']",
+            "",
+        );
+        project.write("bank.py", bank("transfer(source: str, target: str)"));
+        let code = "confirm()\ntransfer('ada', 'bob')";
+        let waiting = project.run(&["run", "--json", "--session", "s", code]);
+        let id = pending_id(&waiting.exited(3).json());
+
+        project.write("bank.py", bank(edited));
+        let run = project.json(&["resume", "--session", "s", "--approve", &id]);
+        assert_eq!(
+            run["calls"][0]["result"]["value"], "ada pays bob",
+            "{edited}"
+        );
+    }
+}

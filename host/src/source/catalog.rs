@@ -132,7 +132,11 @@ impl Catalog {
                     Vec::new()
                 }
             };
-            pinned.toolbox = Arc::new(pinned.toolbox.with_old_build(name, tools));
+            let mut toolbox = pinned.toolbox.with_old_build(name, tools.clone());
+            if let Some(scripts) = &self.sources.scripts {
+                scripts.use_old_functions(&mut toolbox, &tools);
+            }
+            pinned.toolbox = Arc::new(toolbox);
         }
         Ok(pinned)
     }

@@ -120,6 +120,23 @@ impl ScriptSource {
         Ok(())
     }
 
+    /// Gives scripts the functions of an old build, which has taken a plugin's place in the toolbox.
+    /// A script was written for those, and today's may have other names or parameters.
+    pub(super) fn use_old_functions(&self, toolbox: &mut Toolbox, old_tools: &[Arc<AgentTool>]) {
+        for tool in old_tools {
+            let name = &tool.spec.name;
+            let wanted = self.settings.tools.as_ref();
+            // A tool that serves as a hook is not in the toolbox.
+            if toolbox.has(name) && wanted.is_none_or(|wanted| wanted.contains(name)) {
+                toolbox.set_function(ScriptFunction {
+                    name: names::of_functions(&[name]).remove(0),
+                    tool: name.clone(),
+                    parameters: Signature::of(&tool.spec).parameter_names(),
+                });
+            }
+        }
+    }
+
     /// The tools that scripts may call, in the order that they are offered.
     fn chosen<'a>(&self, offered: &'a [ToolSpec], is_partial: bool) -> Result<Vec<&'a ToolSpec>> {
         let mut specs: Vec<_> = offered.iter().collect();

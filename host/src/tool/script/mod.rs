@@ -90,6 +90,21 @@ impl Toolbox {
         self.scripts.as_deref().filter(|_| tool == RUN_PYTHON)
     }
 
+    /// Lets scripts call a tool with these parameters. If it has a function already, that keeps its
+    /// name, which may have been chosen to differ from another tool's.
+    pub fn set_function(&mut self, function: ScriptFunction) {
+        let Some(scripts) = self.scripts.as_mut().map(Arc::make_mut) else {
+            return;
+        };
+        scripts.tools.insert(function.tool.clone());
+        let mut functions = scripts.functions.to_vec();
+        match functions.iter_mut().find(|each| each.tool == function.tool) {
+            Some(existing) => existing.parameters = function.parameters,
+            None => functions.push(function),
+        }
+        scripts.functions = functions.into();
+    }
+
     /// Whether a tool is offered only through scripts.
     pub fn is_hidden(&self, tool: &str) -> bool {
         let scripts = self.scripts.as_deref();
