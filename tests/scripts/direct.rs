@@ -105,3 +105,31 @@ async fn a_script_whose_call_runs_another_script_gives_it_the_only_cell() {
     let kept = ["add_item kept", "delegate kept", "add_item kept"];
     assert_eq!(fates(&script), kept);
 }
+
+#[tokio::test]
+async fn a_rejection_that_is_sent_again_after_a_fault_does_not_end_the_script() {
+    let db = Db::sqlite();
+    let builder = shop()
+        .db(db.url())
+        .plugin("cart", cart().approve("clear_cart"));
+    let session = session_of(builder).await;
+    let request = script("try: clear_cart()\nexcept ToolError: add_item('f' + 'ig')");
+    let waiting = session.call(request.clone()).await.unwrap();
+    let rejection = request.reject("no").answering(&waiting.pending[0].id);
+
+    // The rejection is stored, but not what the script does next.
+    execute(
+        &db,
+        "CREATE TRIGGER fault BEFORE INSERT ON toolcell_journal WHEN instr(new.record, '\"fig\"')
+         BEGIN SELECT RAISE(ABORT, 'a fault'); END",
+    );
+    assert_has(
+        session.call(rejection.clone()).await.unwrap_err(),
+        "a fault",
+    );
+    execute(&db, "DROP TRIGGER fault");
+
+    let outcome = session.call(rejection).await.unwrap();
+    assert_eq!(outcome.status, Status::Completed, "{}", outcome.text());
+    assert_eq!(cart_of(&session).await, json!({"fig": 1}));
+}

@@ -207,13 +207,18 @@ impl CallTurn {
             Some(shown) => *shown == waiting.pending.id,
             None => answer.is_rejection() || waiting.is_first,
         };
+        // A script that was interrupted may be sent its last question's rejection again.
+        let answering = self.request.answering.as_ref();
+        let is_for_whole_call = answering.is_none_or(|shown| *shown == self.call_id);
         let toolbox = &self.loaded.setup.catalog.toolbox;
         open.progress(|run| match (run.waiting_call(), answer) {
             _ if run.has_ended => Ok(None),
             (Some(waiting), _) if is_for(&waiting) => {
                 answer.clone().decision(&waiting, toolbox).map(Some)
             }
-            (None, Answer::Reject(reason)) => rejection(&self.call_id, reason).map(Some),
+            (None, Answer::Reject(reason)) if is_for_whole_call => {
+                rejection(&self.call_id, reason).map(Some)
+            }
             _ => Ok(None),
         })?
     }
