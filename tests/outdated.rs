@@ -104,3 +104,25 @@ fn a_missing_sdk_is_added_and_a_linked_one_is_left_alone() {
     project.run(&update).succeeded();
     assert_quiet(&project);
 }
+
+#[test]
+fn a_build_keeps_a_component_that_it_did_not_make() {
+    let project = built_plugin();
+    let built = fs::read(project.path("plugin.wasm")).unwrap();
+    let foreign = fs::read(guest("cart")).unwrap();
+    project.write("plugin.wasm", &foreign);
+
+    let kept = project.path(".toolcell/old-plugin.wasm");
+    assert_has(
+        project.run(&["build"]).succeeded().stderr,
+        "old-plugin.wasm",
+    );
+    assert!(fs::read(project.path("plugin.wasm")).unwrap() == built);
+    assert!(fs::read(&kept).unwrap() == foreign);
+
+    // Its own earlier build does not take that copy's place.
+    project.write("tools.c", project.read("tools.c").replace("count", "tally"));
+    project.run(&["build"]).succeeded();
+    assert!(fs::read(project.path("plugin.wasm")).unwrap() != built);
+    assert!(fs::read(&kept).unwrap() == foreign);
+}

@@ -73,12 +73,27 @@ impl Build {
         let component = recipes::compile(self)?;
         let changed = component != old_component;
         if changed {
+            self.save_if_foreign(&old_component)?;
             replace_file(&output, &component)
                 .map_err(|error| Error::file("write", &output, error))?;
         }
         self.mark_done("build", &stamp(&sources, &component))?;
         record_build(self, &files, &component)?;
         Ok(changed)
+    }
+
+    /// Keeps a copy of a component that was not built here, since it may exist nowhere else.
+    fn save_if_foreign(&self, old_component: &[u8]) -> Result<()> {
+        let last_stamp = fs::read_to_string(self.scratch.join("build.done")).unwrap_or_default();
+        if old_component.is_empty() || last_stamp.ends_with(&sha256(old_component)) {
+            return Ok(());
+        }
+        let copy = self.write_scratch("old-plugin.wasm", old_component)?;
+        tracing::warn!(
+            "the `plugin.wasm` that this build replaces came from elsewhere, so it is kept as `{}`",
+            copy.display()
+        );
+        Ok(())
     }
 
     /// A digest of the names and contents of the source files, and the digest of each of them.
