@@ -95,6 +95,10 @@ def test_a_commands_keys_are_blanked_in_its_errors(project):
     refusal = project.refusal("check", KEY="two-line\nprivate-key", TOKEN="a-long-token")
     assert "| cannot use [secret] or --token=[secret]\n" in refusal
 
+    project.set_agent(server("broken", ["unsplit --token=${TOKEN}"], ""))
+    refusal = project.refusal("check", TOKEN="a-long-token")
+    assert "`unsplit --token=[secret]` cannot be run" in refusal
+
 
 def test_a_slow_call_is_cancelled_and_only_a_stuck_server_is_replaced(project):
     project.set_agent(unruly(IMPATIENT))

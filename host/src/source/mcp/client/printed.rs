@@ -51,7 +51,12 @@ impl Printed {
         ];
         for (heading, bytes) in streams {
             let bytes: Vec<u8> = bytes.iter().copied().collect();
-            let text = secrets.hide_in(&String::from_utf8_lossy(&bytes));
+            let text = String::from_utf8_lossy(&bytes);
+            let text = if bytes.len() < KEPT_BYTES {
+                secrets.hide_in(&text)
+            } else {
+                secrets.hide_in_tail(&text)
+            };
             if text.trim().is_empty() {
                 continue;
             }
@@ -101,5 +106,19 @@ mod tests {
         printed.add_errors(b"last");
         assert_eq!(printed.errors.len(), KEPT_BYTES);
         assert!(printed.report(&Secrets::default()).ends_with("xlast"));
+    }
+
+    #[test]
+    fn no_part_of_a_secret_is_shown_wherever_it_is_cut() {
+        let secret = "0123456789";
+        let mut secrets = Secrets::default();
+        secrets.add(secret);
+        for kept in 0..=secret.len() {
+            let mut printed = Printed::default();
+            printed.add_errors(secret.as_bytes());
+            printed.add_errors(&vec![b'x'; KEPT_BYTES - kept]);
+            let report = printed.report(&secrets);
+            assert!(report.ends_with("xxx") && !report.contains('9'), "{kept}");
+        }
     }
 }

@@ -64,8 +64,9 @@ impl Process {
             let why = format!("`/bin/sh` is needed to stop it, and cannot be run: {error}");
             Failure::plain(why, "run the server yourself, and give its `url`")
         };
+        let cannot_run = |error: io::Error| cannot_run(command, &address.secrets, &error);
         let (watchdog, mut leash) = spawn_watchdog().map_err(cannot_watch)?;
-        let mut server = spawn_server(command).map_err(|error| cannot_run(command, &error))?;
+        let mut server = spawn_server(command).map_err(cannot_run)?;
         if let Some(group) = server.id()
             && let Err(error) = leash.write_all(format!("{group}\n").as_bytes())
         {
@@ -78,7 +79,7 @@ impl Process {
             server.stdout.take(),
             server.stderr.take(),
         ) else {
-            return Err(cannot_run(command, &io::ErrorKind::BrokenPipe.into()));
+            return Err(cannot_run(io::ErrorKind::BrokenPipe.into()));
         };
 
         let seen = Arc::new(Seen {
@@ -172,9 +173,9 @@ fn spawn_server(command: &CommandLine) -> io::Result<Child> {
         .spawn()
 }
 
-fn cannot_run(command: &CommandLine, error: &io::Error) -> Failure {
-    let program = &command.program;
-    let help = if program.contains(' ') {
+fn cannot_run(command: &CommandLine, secrets: &Secrets, error: &io::Error) -> Failure {
+    let program = secrets.hide_in(&command.program);
+    let help = if command.program.contains(' ') {
         "give the program and each of its arguments as a string of its own"
     } else {
         "install it, or give its path in `command`"

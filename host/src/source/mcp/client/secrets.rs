@@ -32,4 +32,11 @@ impl Secrets {
         }
         text
     }
+
+    /// Blanks a text whose start was cut off, and drops as much more as could be the end of a secret.
+    pub fn hide_in_tail(&self, tail: &str) -> String {
+        let mut text = self.hide_in(tail);
+        let longest = self.0.first().map_or(0, String::len);
+        text.split_off(text.ceil_char_boundary(longest))
+    }
 }
