@@ -205,3 +205,15 @@ fn a_model_on_loopback_is_reached_without_the_proxy() {
     }
     assert_eq!((proxy.connections(), server.received().len()), (0, 2));
 }
+
+#[test]
+fn a_key_in_the_base_url_is_blanked_in_the_servers_error() {
+    let server = Server::answering([Answer::new(404, "Cannot POST /?key=a-long-secret")]);
+    let table = model_table(Provider::OpenAi, &server);
+    let table = table.replace(&server.url, &format!("{}?key=${{KEY}}", server.url));
+    let project = Project::new(&table).with_env("KEY", "a-long-secret");
+    assert_has(
+        project.run(&["run", "go"]).stderr,
+        "Cannot POST /?key=[key]",
+    );
+}

@@ -103,8 +103,14 @@ impl Credentials {
         }
         for (name, value) in &settings.headers {
             credentials
-                .add_from_settings(name, &value.0, settings)
+                .expand_secretly(&value.0, settings)
+                .and_then(|value| credentials.set_header(name, &value))
                 .map_err(|error| error.within(format_args!("the model's header `{name}`")))?;
+        }
+        // Some servers take their key in the URL.
+        let base_url = settings.base_url.as_deref().unwrap_or_default();
+        if let Some((_, query)) = base_url.split_once('?') {
+            credentials.expand_secretly(query, settings)?;
         }
         Ok(credentials)
     }
@@ -173,18 +179,13 @@ impl Credentials {
         }
     }
 
-    fn add_from_settings(
-        &mut self,
-        name: &str,
-        value: &str,
-        settings: &ModelSettings,
-    ) -> Result<()> {
-        // Whatever was kept out of the file, in a variable, may be a secret.
-        let value = settings.variables.expand_with(value, |variable| {
+    /// Fills in a setting's variables, and notes their values. Whatever was kept out of the file
+    /// may be a secret.
+    fn expand_secretly(&mut self, setting: &str, settings: &ModelSettings) -> Result<String> {
+        settings.variables.expand_with(setting, |variable| {
             self.secrets.push(variable.trim().to_owned());
             without_line_ending(variable)
-        })?;
-        self.set_header(name, &value)
+        })
     }
 
     fn set_header(&mut self, name: &str, value: &str) -> Result<()> {
