@@ -280,7 +280,12 @@ fn add_asks_pins_and_keeps_comments_and_remove_undoes_it() {
     project
         .run(&["check"])
         .refused(2, &["not the pinned", "agent.toml:"]);
-    project.run(&["add", "built/cart", "--yes"]).succeeded();
+    project
+        .run(&["add", "--yes", "--", "npx", "server"])
+        .refused(2, &["`--mcp NAME`"]);
+    project
+        .run(&["add", "--yes", "--", "built/cart"])
+        .succeeded();
     assert_eq!(project.say("count")["output"], "1");
 
     project

@@ -14,7 +14,7 @@ use super::{Context, Exit};
 #[derive(clap::Args)]
 pub struct AddArgs {
     /// A component or a source file, a plugin's folder, an https:// URL or an oci:// reference
-    #[arg(value_name = "PATH|URL", required_unless_present = "mcp")]
+    #[arg(value_name = "PATH|URL", required_unless_present_any = ["mcp", "command"])]
     source: Option<String>,
     /// Its name in the agent file [default: from its address]
     #[arg(long)]
@@ -26,7 +26,7 @@ pub struct AddArgs {
     #[arg(long, value_name = "NAME", conflicts_with = "name")]
     mcp: Option<String>,
     /// The MCP server's program and its arguments, which run in the agent file's folder
-    #[arg(last = true, requires = "mcp", conflicts_with = "source")]
+    #[arg(last = true, conflicts_with = "source")]
     command: Vec<String>,
 }
 
@@ -55,7 +55,14 @@ pub(super) async fn add(context: &Context, args: AddArgs) -> Result<Exit> {
     if let Some(name) = &args.mcp {
         return add_mcp(context, name, &args).await;
     }
-    let source = args.source.unwrap_or_default();
+    // With no `--mcp`, `--` only ends the options, as it does before a path that starts with `-`.
+    let source = match (args.source, args.command.as_slice()) {
+        (Some(source), _) => source,
+        (None, [source]) => source.clone(),
+        (None, _) => {
+            bail!("give one plugin, or name an MCP server with `--mcp NAME` before its command")
+        }
+    };
     let terminal = &context.terminal;
     let mut file = AgentFile::open(context.agent_file())?;
     let plugin = Plugin::open(&source, &terminal.progress()).await?;
