@@ -251,7 +251,11 @@ async fn a_mistake_is_refused_without_quoting_the_secret() {
     );
 
     let project = Project::new("");
-    for option in [TOKEN.to_owned(), format!("github={TOKEN}")] {
+    for option in [
+        TOKEN.to_owned(),
+        format!("{TOKEN}=="),
+        format!("github={TOKEN}"),
+    ] {
         let refused = project
             .run(&["run", "hello", "--secret", &option])
             .exited(2);

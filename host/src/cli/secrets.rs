@@ -22,7 +22,8 @@ impl SecretArgs {
     pub(super) fn read(&self, context: &Context) -> Result<Secrets> {
         let mut secrets = Vec::new();
         for option in &self.secret {
-            let Some((name, variable)) = option.split_once('=') else {
+            // A token in base64 may end in `=`, and must not be taken for a name.
+            let Some((name, variable)) = option.trim_end_matches('=').split_once('=') else {
                 bail!("write `--secret NAME=VARIABLE`, such as `--secret github=GITHUB_TOKEN`");
             };
             let value = std::env::var(variable)
