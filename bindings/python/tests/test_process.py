@@ -144,6 +144,17 @@ def test_forked_workers_share_an_agent_that_their_parent_is_using(store, request
         assert session.get("cart") == {"apples": 60}
 
 
+def test_a_worker_in_another_folder_has_its_parents_database(monkeypatch, tmp_path):
+    def read():
+        assert agent.stored().get("app:key") == 1
+
+    with Agent("a") as agent:
+        agent.stored().set("app:key", 1)
+        (tmp_path / "elsewhere").mkdir()
+        monkeypatch.chdir(tmp_path / "elsewhere")
+        assert_succeed(in_children(read))
+
+
 def test_a_workers_commits_outlive_its_parents_connection(shop):
     """SQLite deletes its log when the last connection that it can see is closed."""
     session = shop.session("s1")

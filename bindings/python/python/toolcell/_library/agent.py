@@ -33,7 +33,9 @@ class Agent:
     def __init__(self, name: str, **options: "Unpack[AgentOptions]") -> None:
         if not isinstance(name, str) or name.endswith(".toml"):
             raise TypeError("`Agent` takes the agent's name; to open a file, use `Agent.from_file`")
-        self._open(Recipe(native.Builder.named(name), **options))
+        # Any settings fix the working folder, which may have changed when a forked child builds.
+        builder = native.Builder.named(name).settings("{}")
+        self._open(Recipe(builder, **options))
 
     @classmethod
     def from_file(
