@@ -212,6 +212,19 @@ def test_it_takes_and_gives_pydantic_models():
         tool(climb)
 
 
+class Account(pydantic.BaseModel):
+    user_id: int = pydantic.Field(serialization_alias="userId")
+    password: str = pydantic.Field(exclude=True)
+
+
+def test_a_pydantic_result_is_checked_in_the_form_that_it_is_written():
+    def twice(account: Account) -> list[Account]:
+        return [account, account]
+
+    outcome = call(twice, account={"user_id": 1, "password": "hidden"})
+    assert outcome.result == [{"userId": 1}, {"userId": 1}]
+
+
 def test_a_script_calls_it_beside_a_plugin_and_waits_for_approval(toolcell_client):
     tenant = contextvars.ContextVar("tenant")
 

@@ -36,6 +36,9 @@ _SCALARS: dict[type, Shape] = {
 _Parents = tuple[object, ...]
 """The classes and aliases that enclose a hint, by which recursion is noticed."""
 
+_RESULT = object()
+"""The first of the parents of each hint in a tool's result."""
+
 
 class Member(NamedTuple):
     """A parameter or field."""
@@ -83,6 +86,10 @@ def shape_of(hint: Any, parents: _Parents = ()) -> Shape:
     if isinstance(hint, type):
         return _class(hint, (*parents, hint))
     raise _unsupported(hint)
+
+
+def shape_of_result(hint: Any) -> Shape:
+    return shape_of(hint, (_RESULT,))
 
 
 def object_shape(
@@ -144,7 +151,7 @@ def _annotated(shape: Shape, notes: Sequence[object]) -> Shape:
 @cache
 def _class(cls: type, parents: _Parents) -> Shape:
     if _pydantic.is_model_class(cls):
-        return _pydantic.model_shape(cls)
+        return _pydantic.model_shape(cls, is_result=_RESULT in parents)
     docstring = vars(cls).get("__doc__") or ""
     # `dataclass` gives an undocumented class its signature as a docstring.
     docs = _docstring.parse(None if docstring.startswith(f"{cls.__name__}(") else docstring)

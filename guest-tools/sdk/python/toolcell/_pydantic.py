@@ -11,8 +11,9 @@ def is_model_class(cls: object) -> bool:
     return hasattr(cls, "model_json_schema")
 
 
-def model_shape(cls: Any) -> Shape:
-    schema = cls.model_json_schema()
+def model_shape(cls: Any, is_result: bool) -> Shape:
+    # Aliases, and excluded or computed fields, make what a model writes differ from what it reads.
+    schema = cls.model_json_schema(mode="serialization" if is_result else "validation")
     definitions = {f"#/$defs/{name}": each for name, each in schema.pop("$defs", {}).items()}
     return Shape(_inlined(schema, definitions, ()), lambda value: load_model(cls, value))
 

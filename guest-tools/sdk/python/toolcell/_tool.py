@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, overload
 
 from . import _arguments, _docstring
 from ._errors import InvalidArguments
-from ._hints import hints_of, shape_of
+from ._hints import hints_of, shape_of_result
 from ._json import dumps
 from ._keys import READ_ONLY_SCOPES, Pattern
 from ._shape import Mismatch, Shape
@@ -60,7 +60,7 @@ class Tool(Generic[P, R]):
     def output_schema(self) -> dict[str, Any] | None:
         hint = self._hints.get("return", Any)
         try:
-            return shape_of(hint).schema or None
+            return shape_of_result(hint).schema or None
         except TypeError as error:
             raise TypeError(f"the result: {error}") from None
 
