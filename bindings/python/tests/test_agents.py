@@ -79,6 +79,16 @@ def test_the_typed_keywords_have_every_key_of_the_file():
     assert keys - toolcell.AgentOptions.__optional_keys__ == {"name"}
 
 
+def test_hooks_are_refused_in_an_order_that_they_would_not_run_in():
+    def named() -> None:
+        pass
+
+    function = toolcell.hook("before_run")(lambda event: None)
+    Agent("a", tools=[named], hooks=[function, {"on": "after_run", "tool": "named"}])
+    with pytest.raises(toolcell.ConfigError, match="list it before them"):
+        Agent("a", tools=[named], hooks=[function, {"on": "before_run", "tool": "named"}])
+
+
 def test_hooks_go_after_the_files():
     Path("agent.toml").write_text('name = "a"\n[[hooks]]\non = "before_run"\ntool = "first"\n')
     order = []

@@ -94,6 +94,7 @@ class HookFunction(Function):
         if not isinstance(given, Hook):
             raise TypeError(f"{given!r} is not a hook; put `@hook(POINT)` on the function")
         super().__init__(f"a `{given.on}` hook", given.function)
+        self.on = given.on
         self._hook = given
 
     def add_to(self, builder: Builder) -> Builder:

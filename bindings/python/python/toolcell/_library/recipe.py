@@ -1,7 +1,7 @@
 """Turns an agent's keywords into something that any process can build it from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from os import PathLike
@@ -44,13 +44,11 @@ class Recipe:
 
         if hooks is None:
             settings["hooks"] = None
-        for each in hooks or ():
-            if isinstance(each, Mapping):
-                settings.setdefault("hooks", []).append(each)
-            else:
-                from .hooks import HookFunction
-
-                self._functions.append(HookFunction(each))
+        elif hooks:
+            tables, functions = _split_hooks(hooks)
+            self._functions += functions
+            if tables:
+                settings["hooks"] = tables
 
         model = settings.get("model")
         if isinstance(model, str):
@@ -92,3 +90,22 @@ def _tool_functions(tools: Iterable[Any]) -> list[Function]:
         if count > 1:
             raise ConfigError(f"`tools` has {description} twice; use `@tool(name=...)` on one")
     return functions
+
+
+def _split_hooks(hooks: Iterable[Any]) -> tuple[list[Mapping[str, Any]], Sequence[Function]]:
+    """Separates `[[hooks]]` tables from functions. The host runs the tables first."""
+    from .hooks import HookFunction
+
+    tables: list[Mapping[str, Any]] = []
+    functions: list[HookFunction] = []
+    for each in hooks:
+        if not isinstance(each, Mapping):
+            functions.append(HookFunction(each))
+        elif any(function.on == each.get("on") for function in functions):
+            raise ConfigError(
+                f"at `{each['on']}`, a hook that is a dict runs before those that are functions; "
+                "list it before them in `hooks`"
+            )
+        else:
+            tables.append(each)
+    return tables, functions
