@@ -231,3 +231,16 @@ def test_max_wait_bounds_the_wait_for_a_session():
     with pytest.raises(toolcell.BusyError):
         impatient.session("s1").run("Hello?")
     stream.close()
+
+
+@pytest.mark.parametrize("reply", [{"content": "Hi."}, [], None])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_reply_of_another_type_fails_the_run(reply, is_async):
+    class Careless:
+        name = "careless"
+
+        def reply(self, request, on_text):
+            return asyncio.sleep(0, reply) if is_async else reply
+
+    run = Agent("a", model=Careless()).session().run("Hi.")
+    assert "the model `careless` must return a `Reply` or a str" in run.error.message

@@ -1,5 +1,6 @@
 """Models that are Python objects, and keys that a function supplies."""
 
+import inspect
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -95,7 +96,17 @@ class ModelFunction(Function):
 
     def start(self, invocation: Invocation) -> object:
         request = load(Request, decode(invocation.argument))
-        return self._model.reply(request, invocation.send_text)
+        reply = self._model.reply(request, invocation.send_text)
+        return self._awaited(reply) if inspect.isawaitable(reply) else self._checked(reply)
+
+    async def _awaited(self, reply: Awaitable[object]) -> Reply | str:
+        return self._checked(await reply)
+
+    def _checked(self, reply: object) -> Reply | str:
+        """The host would read a dict with other keys, such as a provider's, as an empty reply."""
+        if not isinstance(reply, Reply | str):
+            raise ToolError(f"{self.description} must return a `Reply` or a str")
+        return reply
 
 
 class KeyFunction(Function):
