@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import threading
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -211,8 +212,15 @@ def test_a_stream_that_outlives_its_loop_ends_quietly(caplog):
     assert caplog.text == ""
 
 
-def test_blocking_the_loop_that_a_run_needs_raises():
-    agent = Agent("a", model=Stalling())
+class DecoratedStalling(Stalling):
+    @functools.wraps(Stalling.reply)
+    def reply(self, request, on_text):
+        return super().reply(request, on_text)
+
+
+@pytest.mark.parametrize("model_type", [Stalling, DecoratedStalling])
+def test_blocking_the_loop_that_a_run_needs_raises(model_type):
+    agent = Agent("a", model=model_type())
 
     async def set_during_a_run():
         async for _ in agent.session("s1").astream("Hi."):

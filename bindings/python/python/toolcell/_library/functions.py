@@ -37,6 +37,8 @@ class Function(ABC):
     def __init__(self, description: str, body: Callable[..., object]) -> None:
         self.description = description
         self.is_async = inspect.iscoroutinefunction(body)
+        # A decorator's plain wrapper returns the coroutine of the function that it wraps.
+        self.needs_loop = self.is_async or inspect.iscoroutinefunction(inspect.unwrap(body))
         self.number = next(_NUMBERS)
         _BY_NUMBER[self.number] = self
 

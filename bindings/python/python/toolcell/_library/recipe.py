@@ -71,7 +71,7 @@ class Recipe:
         for function in self._functions:
             builder = function.add_to(builder)
         self._builder = builder
-        self.has_coroutines = any(function.is_async for function in self._functions)
+        self.has_coroutines = any(function.needs_loop for function in self._functions)
 
     def build(self) -> native.Agent:
         agent: native.Agent = wait(self._builder.build(self._watch, self._max_wait))
