@@ -208,12 +208,13 @@ fn a_model_on_loopback_is_reached_without_the_proxy() {
 
 #[test]
 fn a_key_in_the_base_url_is_blanked_in_the_servers_error() {
-    let server = Server::answering([Answer::new(404, "Cannot POST /?key=a-long-secret")]);
-    let table = model_table(Provider::OpenAi, &server);
-    let table = table.replace(&server.url, &format!("{}?key=${{KEY}}", server.url));
-    let project = Project::new(&table).with_env("KEY", "a-long-secret");
+    let quoted = "/?v=2026-10-21&id=a-project&key=a-project.s%2Bt has no key a-project.s+t";
+    let server = Server::answering([Answer::new(404, quoted)]);
+    let url = format!("{}?v=2026-10-21&${{QUERY}}", server.url);
+    let table = model_table(Provider::OpenAi, &server).replace(&server.url, &url);
+    let project = Project::new(&table).with_env("QUERY", "id=a-project&key=a-project.s%2Bt");
     assert_has(
         project.run(&["run", "go"]).stderr,
-        "Cannot POST /?key=[key]",
+        "/?v=2026-10-21&id=[key]&key=[key] has no key [key]",
     );
 }

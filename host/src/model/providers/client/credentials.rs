@@ -1,5 +1,6 @@
 //! The key and the user's own headers, by the settings and the variables that the vendor's SDK reads.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use http::header::AUTHORIZATION;
@@ -107,11 +108,7 @@ impl Credentials {
                 .and_then(|value| credentials.set_header(name, &value))
                 .map_err(|error| error.within(format_args!("the model's header `{name}`")))?;
         }
-        // Some servers take their key in the URL.
-        let base_url = settings.base_url.as_deref().unwrap_or_default();
-        if let Some((_, query)) = base_url.split_once('?') {
-            credentials.expand_secretly(query, settings)?;
-        }
+        credentials.note_query(url, settings);
         Ok(credentials)
     }
 
@@ -179,6 +176,21 @@ impl Credentials {
         }
     }
 
+    /// Notes the values in the URL's query, where some servers take their key. A server may quote
+    /// one as it was sent, or decoded. What the agent file spells out is no secret.
+    fn note_query(&mut self, url: &Url, settings: &ModelSettings) {
+        let written = settings.base_url.as_deref().unwrap_or_default();
+        for pair in url.query().unwrap_or_default().split('&') {
+            let (_, value) = pair.split_once('=').unwrap_or_default();
+            if !written.contains(value) {
+                let decoded = url::form_urlencoded::parse(pair.as_bytes());
+                self.secrets
+                    .extend(decoded.map(|(_, value)| value.into_owned()));
+                self.secrets.push(value.to_owned());
+            }
+        }
+    }
+
     /// Fills in a setting's variables, and notes their values. Whatever was kept out of the file
     /// may be a secret.
     fn expand_secretly(&mut self, setting: &str, settings: &ModelSettings) -> Result<String> {
@@ -208,7 +220,10 @@ impl Credentials {
     /// Takes the secrets out of a server's message, which may quote them.
     pub fn redact(&self, message: &str) -> String {
         let mut message = message.to_owned();
-        for secret in &self.secrets {
+        // The longest goes first, so that blanking one leaves no part of a longer one behind.
+        let mut secrets: Vec<&String> = self.secrets.iter().collect();
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        for secret in secrets {
             if secret.len() >= MIN_REDACTED_BYTES {
                 message = message.replace(secret, "[key]");
             }
